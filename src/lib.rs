@@ -1,0 +1,1 @@
+//! Cheap, exact timers for any executor.
