@@ -1,0 +1,24 @@
+//! Chooses the back end of `sys` once, so that the sources test one name instead of many systems.
+
+use std::env;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!(
+        r#"cargo::rustc-check-cfg=cfg(backend, values("linux", "kqueue", "portable", "loom"))"#
+    );
+    println!("cargo::rustc-check-cfg=cfg(alarm_fd, tickwheel_loom, tickwheel_portable, fuzzing)");
+
+    let is_set = |cfg| env::var_os(format!("CARGO_CFG_{cfg}")).is_some();
+    let backend = match env::var("CARGO_CFG_TARGET_OS").unwrap_or_default().as_str() {
+        _ if is_set("TICKWHEEL_LOOM") => "loom",
+        _ if is_set("TICKWHEEL_PORTABLE") => "portable",
+        "linux" | "android" => "linux",
+        "macos" | "ios" | "tvos" | "watchos" | "visionos" | "freebsd" => "kqueue",
+        _ => "portable",
+    };
+    println!(r#"cargo::rustc-cfg=backend="{backend}""#);
+    if matches!(backend, "linux" | "kqueue") {
+        println!("cargo::rustc-cfg=alarm_fd");
+    }
+}

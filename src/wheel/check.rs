@@ -1,0 +1,216 @@
+//! Checks the wheel against a sorted map, and its invariants against themselves.
+//!
+//! The seeded test below and the fuzz target both feed [`Wheel::check_against_model`].
+
+use super::{
+    Key, Wheel,
+    front::{HEAP, RUN},
+    slab::NONE,
+    slots::{CROWD, RING, TICK},
+};
+use alloc::{collections::BTreeMap, vec::Vec};
+
+/// A wheel whose values are insertion numbers, and what it should hold.
+struct Pair {
+    wheel: Wheel<usize>,
+    model: BTreeMap<(u64, usize), Key>,
+    /// By insertion number: the key, and the last deadline it was given.
+    issued: Vec<(Key, u64)>,
+    now: u64,
+}
+
+impl Pair {
+    /// Does the operation that `op` picks. `bits` is its argument.
+    fn step(&mut self, op: u8, bits: u64) {
+        // Log-uniform, with edges of slots and equal deadlines made likely.
+        let distance = match bits % 8 {
+            0 => (TICK << ((bits >> 8) % 44)) + (bits >> 16) % 3 - 1,
+            1 => bits >> ((bits >> 3) % 64),
+            2 => (bits >> 8) % 4 * TICK,
+            _ => bits >> (26 + (bits >> 3) % 24),
+        };
+        let later = self.now.saturating_add(distance);
+        let recent = (bits >> 20) as usize % (1 << ((bits >> 12) % 16));
+        let chosen = self
+            .issued
+            .len()
+            .checked_sub(1 + recent % self.issued.len().max(1));
+        match (op, chosen) {
+            (0..=89, _) | (_, None) => self.insert(later),
+            (90..=99, _) => self.insert(self.now.saturating_sub(distance)),
+            (100..=129, Some(number)) => self.cancel(number),
+            (130..=169, Some(number)) => self.reset(number, later),
+            (170..=199, _) => _ = self.pop(),
+            (200..=219, _) => self.drain(self.now.saturating_add(distance >> 8)),
+            (220..=234, _) => self.drain(self.wheel.next_deadline().unwrap_or(0).min(later)),
+            (235..=236, _) => self.now = self.now.saturating_add(distance >> 4),
+            (237, _) => self.now = self.now.saturating_sub(distance >> 12),
+            (238..=247, _) => self.peek(),
+            (248..=250, _) => {
+                for i in 0..bits >> 52 >> (bits % 5) {
+                    let offset = i.wrapping_mul(bits | 1) % (1 + (distance >> (bits >> 40 & 15)));
+                    self.insert(later.saturating_add(offset));
+                }
+            }
+            (251, _) => self.wheel.shrink_to_fit(),
+            (252, _) => self.wheel.reserve((bits >> 54) as usize),
+            (253..=254, _) => {
+                let keep = |number: usize| number as u64 % 16 < bits % 16;
+                self.wheel.retain(|_, _, number| keep(*number));
+                self.model.retain(|&(_, number), _| keep(number));
+            }
+            (255, _) => {
+                let mut seen: Vec<_> = self.wheel.iter().map(|(k, at, &n)| ((at, n), k)).collect();
+                seen.sort_by_key(|&(order, _)| order);
+                assert!(seen.into_iter().eq(self.model.clone()));
+            }
+        }
+        assert_eq!(self.wheel.len(), self.model.len());
+        let (next, first) = (self.wheel.next_deadline(), self.model.keys().next());
+        assert!(next.is_some() == first.is_some() && next <= first.map(|first| first.0));
+    }
+
+    fn insert(&mut self, deadline: u64) {
+        let key = self.wheel.insert(deadline, self.issued.len());
+        self.model.insert((deadline, self.issued.len()), key);
+        self.issued.push((key, deadline));
+    }
+
+    fn cancel(&mut self, number: usize) {
+        let (key, deadline) = self.issued[number];
+        let expected = self.model.remove(&(deadline, number)).map(|_| number);
+        assert_eq!(self.wheel.deadline(key), expected.map(|_| deadline));
+        assert_eq!(self.wheel.get(key).copied(), expected);
+        assert_eq!(self.wheel.get_mut(key).copied(), expected);
+        assert_eq!(self.wheel.cancel(key), expected);
+    }
+
+    fn reset(&mut self, number: usize, deadline: u64) {
+        let (key, old) = self.issued[number];
+        let live = self.model.remove(&(old, number)).is_some();
+        assert_eq!(self.wheel.reset(key, deadline), live);
+        if live {
+            self.model.insert((deadline, number), key);
+            self.issued[number].1 = deadline;
+        }
+    }
+
+    fn peek(&self) {
+        let first = self
+            .model
+            .iter()
+            .next()
+            .map(|((at, number), &key)| (key, *at, number));
+        assert_eq!(self.wheel.peek(), first);
+    }
+
+    fn pop(&mut self) -> bool {
+        let due = self
+            .model
+            .first_entry()
+            .filter(|first| first.key().0 <= self.now);
+        let due = due
+            .map(|due| due.remove_entry())
+            .map(|((at, number), key)| (key, at, number));
+        assert_eq!(self.wheel.pop_expired_entry(self.now), due);
+        assert!(
+            due.is_some()
+                || self
+                    .wheel
+                    .next_deadline()
+                    .is_none_or(|next| next > self.now)
+        );
+        due.is_some()
+    }
+
+    fn drain(&mut self, now: u64) {
+        self.now = now;
+        while self.pop() {}
+    }
+}
+
+impl Wheel<usize> {
+    /// Runs the operations on a wheel and on a sorted map, and panics if they ever disagree.
+    #[doc(hidden)]
+    pub fn check_against_model(start: u64, operations: impl IntoIterator<Item = (u8, u64)>) {
+        let wheel = Self::starting_at(start);
+        let mut pair = Pair {
+            wheel,
+            model: BTreeMap::new(),
+            issued: Vec::new(),
+            now: start,
+        };
+        for (count, (op, bits)) in operations.into_iter().enumerate() {
+            pair.step(op, bits);
+            // Checking is linear, so a large wheel is checked less often.
+            if count % (4 + pair.wheel.len() / 32) == 0 {
+                pair.wheel.check_invariants();
+            }
+        }
+        pair.wheel.check_invariants();
+        pair.drain(u64::MAX);
+        assert!(pair.wheel.is_empty() && pair.wheel.slots.chunks.len() == 0);
+    }
+
+    fn check_invariants(&self) {
+        let Self {
+            entries,
+            slots,
+            front,
+            ..
+        } = self;
+        let mut filed = 0;
+        let mut check_place = |index, place| {
+            assert_eq!(entries.cell(index).1, place);
+            filed += 1;
+        };
+        for level in slots.levels() {
+            let mut previous = None;
+            for id in slots.occupied.ahead(level, slots.cursor) {
+                let slot = slots.slots[id];
+                assert!(slot.len > 0 && slots.bound <= slot.min && previous < Some(slot.min));
+                previous = Some(slot.min);
+                let (start, width) = slots.range(id);
+                assert_eq!((start / width) as usize % RING, id % RING);
+                assert!(start / width - slots.cursor / width < RING as u64);
+                assert!(level == 0 || slots.cursor <= slot.min / TICK);
+                if level > 0 && slot.len >= 2 * CROWD {
+                    assert!(
+                        slots
+                            .crowded
+                            .ahead(level, slots.cursor)
+                            .any(|marked| marked == id)
+                    );
+                }
+                for (place, index) in slots.contents(id) {
+                    assert!(slot.min <= entries.entry(index).deadline);
+                    check_place(index, place);
+                }
+            }
+        }
+        let run = || (RUN..).zip(&front.run).filter(|&(_, &index)| index != NONE);
+        assert_eq!(run().count() + front.holes, front.run.len());
+        assert_ne!(front.run.last(), Some(&NONE));
+        assert!(
+            run()
+                .map(|(_, &index)| entries.order(index))
+                .is_sorted_by(|a, b| a > b)
+        );
+        run().for_each(|(place, &index)| check_place(index, place));
+        for (position, &index) in front.heap.iter().enumerate() {
+            let parent = front.heap[position.saturating_sub(1) / 2];
+            assert!(entries.order(parent) <= entries.order(index));
+            check_place(index, HEAP + position as u32);
+        }
+        assert_eq!(filed, self.len());
+    }
+}
+
+#[test]
+fn agrees_with_a_sorted_map() {
+    for seed in 0..48 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let start = [0, 1_800_000_000_000_000_000, u64::MAX - (1 << 40)][seed as usize % 3];
+        Wheel::check_against_model(start, (0..1500).map(|_| (random.u8(..), random.u64(..))));
+    }
+}
