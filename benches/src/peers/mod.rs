@@ -1,0 +1,3 @@
+//! One small trait for each kind of library, so that every workload is written once.
+
+pub mod queues;
