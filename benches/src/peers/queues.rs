@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use hierarchical_hash_wheel_timer::wheels::quad_wheel::QuadWheelWithOverflow;
+use hierarchical_hash_wheel_timer::wheels::{cancellable, quad_wheel};
 use tickwheel::wheel::{Key, Wheel};
 use timer_queue::TimerQueue;
 
@@ -14,8 +15,9 @@ pub const OURS: Entrant<Wheel<u64>> = Entrant::new(Role::Ours, "tickwheel");
 pub const TIMER_QUEUE: Entrant<TimerQueue<u64>> = Entrant::new(Role::Peer, "timer-queue");
 pub const NEXUS: Entrant<Nexus> = Entrant::new(Role::Peer, "nexus-timer");
 pub const SLAB_WHEEL: Entrant<SlabWheel> = Entrant::new(Role::Peer, "slab-wheel");
-pub const HASH_WHEEL: Entrant<HashWheel> =
-    Entrant::new(Role::Peer, "hierarchical_hash_wheel_timer");
+pub const HASH_WHEEL: Entrant<HashWheel<KeyedWheel>> = Entrant::new(Role::Peer, "hash-wheel");
+pub const KEYLESS: Entrant<HashWheel<KeylessWheel>> =
+    Entrant::new(Role::Peer, "hash-wheel-keyless");
 pub const HEAP: Entrant<Heap> = Entrant::new(Role::Peer, "BinaryHeap");
 pub const TREE: Entrant<Tree> = Entrant::new(Role::Peer, "BTreeMap");
 
@@ -187,14 +189,60 @@ impl Queue for SlabWheel {
     }
 }
 
-/// The faster of that crate's two wheels, which cannot cancel.
+/// One of the two wheels of hierarchical_hash_wheel_timer, which count in delays and single ticks.
 #[derive(Default)]
-pub struct HashWheel {
-    wheel: QuadWheelWithOverflow<u64>,
+pub struct HashWheel<W> {
+    wheel: W,
     tick: u64,
+    serial: u64,
 }
 
-impl Queue for HashWheel {
+pub trait Ticking: Default {
+    fn add(&mut self, delay: Duration, id: u64, value: u64);
+    fn advance(&mut self) -> impl Iterator<Item = u64>;
+}
+
+/// Cannot cancel, and so keeps its values right in its slots.
+pub type KeylessWheel = quad_wheel::QuadWheelWithOverflow<u64>;
+
+impl Ticking for KeylessWheel {
+    fn add(&mut self, delay: Duration, _: u64, value: u64) {
+        self.insert_with_delay(value, delay).unwrap();
+    }
+
+    fn advance(&mut self) -> impl Iterator<Item = u64> {
+        self.tick().into_iter()
+    }
+}
+
+pub type KeyedWheel = cancellable::QuadWheelWithOverflow<Keyed>;
+
+#[derive(Debug)]
+pub struct Keyed {
+    id: u64,
+    value: u64,
+}
+
+impl cancellable::CancellableTimerEntry for Keyed {
+    type Id = u64;
+
+    fn id(&self) -> &u64 {
+        &self.id
+    }
+}
+
+impl Ticking for KeyedWheel {
+    fn add(&mut self, delay: Duration, id: u64, value: u64) {
+        self.insert_ref_with_delay(Rc::new(Keyed { id, value }), delay)
+            .unwrap();
+    }
+
+    fn advance(&mut self) -> impl Iterator<Item = u64> {
+        self.tick().into_iter().map(|entry| entry.value)
+    }
+}
+
+impl<W: Ticking> Queue for HashWheel<W> {
     type Time = u64;
 
     fn new() -> Self {
@@ -206,14 +254,15 @@ impl Queue for HashWheel {
     }
 
     fn add(&mut self, at: u64, value: u64) {
-        let delay = Duration::from_millis(at - self.tick);
-        self.wheel.insert_with_delay(value, delay).unwrap();
+        self.serial += 1;
+        self.wheel
+            .add(Duration::from_millis(at - self.tick), self.serial, value);
     }
 
     fn expire(&mut self, now: u64, mut fire: impl FnMut(u64)) {
         while self.tick < now {
             self.tick += 1;
-            self.wheel.tick().into_iter().for_each(&mut fire);
+            self.wheel.advance().for_each(&mut fire);
         }
     }
 }

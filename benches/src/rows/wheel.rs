@@ -32,7 +32,7 @@ pub fn cases() -> Vec<Case> {
     };
     let living = |timers, ticks| {
         let all = contenders![
-            OURS, TIMER_QUEUE, NEXUS, SLAB_WHEEL, HASH_WHEEL, HEAP, TREE
+            OURS, TIMER_QUEUE, NEXUS, SLAB_WHEEL, HASH_WHEEL, KEYLESS, HEAP, TREE
                 => |it| life(it, timers, ticks, true)
         ];
         Case::new(
