@@ -1,6 +1,51 @@
 //! Cheap, exact timers for any executor.
 #![cfg_attr(not(feature = "std"), no_std)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 extern crate alloc;
 
 pub mod wheel;
+
+#[cfg(feature = "std")]
+mod adapters;
+#[cfg(feature = "std")]
+mod clock;
+#[cfg(feature = "std")]
+mod driver;
+#[cfg(feature = "std")]
+pub mod error;
+#[cfg(feature = "std")]
+mod reactor;
+#[cfg(feature = "std")]
+mod sys;
+#[cfg(feature = "std")]
+mod time;
+#[cfg(feature = "std")]
+mod util;
+
+#[cfg(feature = "tokio")]
+pub use adapters::tokio;
+
+#[cfg(feature = "std")]
+pub use {
+    clock::{Instant, test::ClockGuard},
+    driver::{Driver, DriverBuilder, DriverGuard, Host, Lateness, Stats},
+    reactor::{Reactor, ReactorBuilder, Remote, RemoteKey, poller::RESERVED_TOKENS, wait::Wait},
+    time::{
+        blocking,
+        callback::{TimerHandle, call_after, call_at, call_every},
+        delay_queue::{self, DelayQueue},
+        interval::{Interval, interval, interval_at},
+        manual_clock::ManualClock,
+        missed::MissedTickBehavior,
+        sleep::{Sleep, sleep, sleep_until},
+        timeout::{Timeout, timeout, timeout_at},
+        wall::{WallSleep, sleep_until_wall},
+    },
+};
+
+#[doc(no_inline)]
+pub use core::time::Duration;
+/// The mio that [`Reactor`] is built on.
+#[cfg(feature = "std")]
+pub use mio;

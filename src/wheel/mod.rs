@@ -319,6 +319,13 @@ impl<T> Wheel<T> {
         self.slots.chore
     }
 
+    /// Whether `pop_expired` would return a timer.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn has_expired(&mut self, now: u64) -> bool {
+        self.first_due(now).is_some()
+    }
+
     /// How many timers have ever been inserted.
     #[cfg(feature = "std")]
     pub(crate) fn inserted(&self) -> u64 {

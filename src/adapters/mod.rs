@@ -1,0 +1,4 @@
+//! Other libraries' interfaces, each behind the feature of its name.
+
+#[cfg(feature = "tokio")]
+pub mod tokio;

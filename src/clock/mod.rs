@@ -1,0 +1,53 @@
+//! Time as `u64` nanoseconds: the system clock, and the choice of a test clock in its place.
+
+mod instant;
+pub(crate) mod test;
+
+pub use instant::Instant;
+
+use std::{sync::OnceLock, time::Duration};
+
+/// The deadline that never comes. Sums saturate to it.
+pub(crate) const NEVER: u64 = u64::MAX;
+pub(crate) const MICROSECOND: u64 = 1_000;
+pub(crate) const MILLISECOND: u64 = 1_000_000;
+
+/// What the clock reads at `base`. This leaves 146 years for the past and 438 for the future.
+const BASE_READING: u64 = 1 << 62;
+
+#[inline]
+fn base() -> std::time::Instant {
+    static BASE: OnceLock<std::time::Instant> = OnceLock::new();
+    *BASE.get_or_init(std::time::Instant::now)
+}
+
+/// Reads the system's monotonic clock, which is std's.
+#[inline]
+pub(crate) fn system_now() -> u64 {
+    let base = base();
+    let since = std::time::Instant::now().duration_since(base);
+    BASE_READING + since.as_secs() * 1_000_000_000 + u64::from(since.subsec_nanos())
+}
+
+#[inline]
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(NEVER)
+}
+
+#[inline]
+fn from_std(instant: std::time::Instant) -> u64 {
+    match instant.checked_duration_since(base()) {
+        Some(since) => BASE_READING.saturating_add(nanos(since)),
+        None => BASE_READING.saturating_sub(nanos(base() - instant)),
+    }
+}
+
+fn to_std(reading: u64) -> std::time::Instant {
+    match reading.checked_sub(BASE_READING) {
+        Some(since) => base() + Duration::from_nanos(since),
+        // Some systems have no instants from before they booted.
+        None => base()
+            .checked_sub(Duration::from_nanos(BASE_READING - reading))
+            .unwrap_or(base()),
+    }
+}

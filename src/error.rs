@@ -1,0 +1,91 @@
+//! What can go wrong.
+
+use std::{error::Error, fmt, io};
+
+/// A [`timeout`](crate::timeout()) ran out before its future finished.
+///
+/// It converts to an [`io::Error`] of kind [`TimedOut`](io::ErrorKind::TimedOut).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Elapsed(pub(crate) ());
+
+impl fmt::Display for Elapsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("timed out")
+    }
+}
+
+impl Error for Elapsed {}
+
+impl From<Elapsed> for io::Error {
+    fn from(_: Elapsed) -> Self {
+        io::ErrorKind::TimedOut.into()
+    }
+}
+
+/// The reactor is closed or gone, so [`Remote::insert`](crate::Remote::insert) returns the value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Closed<T>(pub T);
+
+impl<T> fmt::Debug for Closed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Closed(..)")
+    }
+}
+
+impl<T> fmt::Display for Closed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the reactor is closed")
+    }
+}
+
+impl<T> Error for Closed<T> {}
+
+/// Why [`Remote::try_insert`](crate::Remote::try_insert) returns the value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TryInsertError<T> {
+    /// The queue has no room now.
+    Full(T),
+    /// The reactor is closed or gone.
+    Closed(T),
+}
+
+impl<T> TryInsertError<T> {
+    /// The value that was not inserted.
+    pub fn into_inner(self) -> T {
+        match self {
+            Self::Full(value) | Self::Closed(value) => value,
+        }
+    }
+}
+
+impl<T> fmt::Debug for TryInsertError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full(_) => f.write_str("Full(..)"),
+            Self::Closed(value) => Closed(value).fmt(f),
+        }
+    }
+}
+
+impl<T> fmt::Display for TryInsertError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full(_) => f.write_str("the reactor's queue is full"),
+            Self::Closed(value) => Closed(value).fmt(f),
+        }
+    }
+}
+
+impl<T> Error for TryInsertError<T> {}
+
+/// [`Driver::set_default`](crate::Driver::set_default) came too late: the process already has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DefaultAlreadySet(pub(crate) ());
+
+impl fmt::Display for DefaultAlreadySet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the process already has a default timer driver: set it before the first timer")
+    }
+}
+
+impl Error for DefaultAlreadySet {}

@@ -1,0 +1,27 @@
+//! A reactor as a source in someone else's poller.
+
+use super::Reactor;
+use crate::sys::source_from_fd;
+use std::{
+    os::fd::{AsFd, BorrowedFd},
+    sync::atomic::Ordering::Relaxed,
+};
+
+/// The descriptor is readable when the reactor needs polling. Once it has been asked for, `insert`
+/// and `reset` set the alarm themselves.
+impl<T> AsFd for Reactor<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        if !self.nested.swap(true, Relaxed) {
+            // Remotes may have sent timers without ringing. One poll finds them.
+            self.poller.bell.note(if self.inbox.get().is_some() {
+                0
+            } else {
+                self.next_due()
+            });
+            self.poller.bell.sync();
+        }
+        self.registry().as_fd()
+    }
+}
+
+source_from_fd!(<T> Reactor<T>);

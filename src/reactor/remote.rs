@@ -1,0 +1,153 @@
+//! A reactor's timers, from other threads.
+
+use super::inbox::{Inbox, Refusal};
+use crate::{
+    clock::{Instant, NEVER},
+    error::{Closed, TryInsertError},
+};
+use std::{
+    cell::Cell,
+    fmt,
+    num::NonZeroU64,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+/// Names a timer that was armed through a [`Remote`]. No two are ever equal, on any reactor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RemoteKey(NonZeroU64);
+
+impl RemoteKey {
+    /// Each thread takes numbers a block at a time, so that senders do not share a counter.
+    #[inline]
+    fn mint() -> Self {
+        const BLOCK: u64 = 1 << 12;
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
+        thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+
+        let number = match NEXT.get() {
+            next if next % BLOCK == 0 => BLOCKS.fetch_add(BLOCK, Relaxed),
+            next => next,
+        };
+        NEXT.set(number + 1);
+        Self(NonZeroU64::MIN.saturating_add(number))
+    }
+}
+
+pub(super) enum Command<T> {
+    Insert(RemoteKey, u64, T),
+    Reset(RemoteKey, u64),
+    Cancel(RemoteKey),
+}
+
+/// Arms, cancels and resets a [`Reactor`](crate::Reactor)'s timers from any thread.
+///
+/// Commands cross a bounded lock-free queue. The reactor's sleep is cut short only for a deadline
+/// earlier than the one it waits for, or when the queue is half full.
+///
+/// # A full queue
+///
+/// [`try_insert`](Self::try_insert) returns the value. The other methods wait for the reactor to
+/// make room, unless that could deadlock: on the reactor's own thread, and whenever the reactor has
+/// taken nothing for a whole second, they set the queue's contents aside for it and carry on.
+/// No command is ever dropped or reordered.
+///
+/// ```
+/// use tickwheel::{Duration, Instant, Reactor};
+///
+/// let mut reactor = Reactor::new()?;
+/// let remote = reactor.remote();
+/// std::thread::spawn(move || remote.insert(Instant::now() + Duration::from_millis(1), "hello"));
+///
+/// let mut events = mio::Events::with_capacity(8);
+/// let value = loop {
+///     reactor.poll(&mut events, None)?;
+///     if let Some(value) = reactor.pop_expired() {
+///         break value;
+///     }
+/// };
+/// assert_eq!(value, "hello");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub struct Remote<T>(pub(super) Arc<Inbox<Command<T>>>);
+
+impl<T> Remote<T> {
+    /// Arms a timer, waiting for room if the queue is full.
+    ///
+    /// # Errors
+    ///
+    /// Returns the value if the reactor is closed or gone.
+    #[inline]
+    pub fn insert(&self, deadline: impl Into<Instant>, value: T) -> Result<RemoteKey, Closed<T>> {
+        let (key, Instant(at)) = (RemoteKey::mint(), deadline.into());
+        match self.0.send(Command::Insert(key, at, value), at) {
+            Ok(()) => Ok(key),
+            Err(command) => Err(Closed(command.into_value())),
+        }
+    }
+
+    /// Arms a timer without ever waiting, which suits async code.
+    ///
+    /// # Errors
+    ///
+    /// Returns the value if the queue is full, or the reactor is closed or gone.
+    #[inline]
+    pub fn try_insert(
+        &self,
+        deadline: impl Into<Instant>,
+        value: T,
+    ) -> Result<RemoteKey, TryInsertError<T>> {
+        let (key, Instant(at)) = (RemoteKey::mint(), deadline.into());
+        match self.0.try_send(Command::Insert(key, at, value), at) {
+            Ok(()) => Ok(key),
+            Err((command, Refusal::Full)) => Err(TryInsertError::Full(command.into_value())),
+            Err((command, Refusal::Closed)) => Err(TryInsertError::Closed(command.into_value())),
+        }
+    }
+
+    /// Cancels a timer. This takes effect if it returns before the timer's deadline, and the
+    /// reactor drops the value when it next wakes.
+    ///
+    /// Returns false if the reactor is closed or gone. True does not mean that it was in time.
+    #[inline]
+    pub fn cancel(&self, key: RemoteKey) -> bool {
+        self.0.send(Command::Cancel(key), NEVER).is_ok()
+    }
+
+    /// Gives a timer a new deadline. This takes effect if it returns before the old one.
+    ///
+    /// Returns false if the reactor is closed or gone. True does not mean that it was in time.
+    #[inline]
+    pub fn reset(&self, key: RemoteKey, deadline: impl Into<Instant>) -> bool {
+        let Instant(at) = deadline.into();
+        self.0.send(Command::Reset(key, at), at).is_ok()
+    }
+
+    /// Makes the reactor's current or next [`poll`](crate::Reactor::poll) return.
+    pub fn wake(&self) {
+        self.0.wake();
+    }
+}
+
+impl<T> Command<T> {
+    fn into_value(self) -> T {
+        match self {
+            Self::Insert(_, _, value) => value,
+            _ => unreachable!("the inbox returns the command that it was given"),
+        }
+    }
+}
+
+impl<T> Clone for Remote<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> fmt::Debug for Remote<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote").finish_non_exhaustive()
+    }
+}

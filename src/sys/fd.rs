@@ -1,0 +1,89 @@
+//! What the back ends whose alarm is a descriptor have in common.
+
+use super::Alarm;
+use mio::{Events, Interest, Poll, Registry, Token, unix::SourceFd};
+use std::{
+    io,
+    os::fd::{AsFd, AsRawFd},
+    time::Duration,
+};
+
+impl Alarm {
+    pub(crate) fn in_poll(registry: &Registry, token: Token) -> io::Result<Self> {
+        let alarm = Self::new()?;
+        registry.register(
+            &mut SourceFd(&alarm.as_fd().as_raw_fd()),
+            token,
+            Interest::READABLE,
+        )?;
+        Ok(alarm)
+    }
+
+    pub(crate) fn wait(
+        &self,
+        poll: &mut Poll,
+        events: &mut Events,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        poll.poll(events, timeout)
+    }
+
+    /// Waits for the alarm alone. A signal ends the wait early.
+    pub(crate) fn block(&self) {
+        let mut fd = libc::pollfd {
+            fd: self.as_fd().as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        };
+        // SAFETY: the pointer is to one `pollfd`, as the count says.
+        unsafe { libc::poll(&mut fd, 1, -1) };
+    }
+}
+
+/// Turns a system call's -1 into its error.
+pub(super) fn check(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
+}
+
+/// Gives a type that has `AsFd` the other two ways into a poller.
+macro_rules! source_from_fd {
+    (<$($generic:ident)?> $type:ty) => {
+        impl<$($generic)?> std::os::fd::AsRawFd for $type {
+            fn as_raw_fd(&self) -> std::os::fd::RawFd {
+                std::os::fd::AsFd::as_fd(self).as_raw_fd()
+            }
+        }
+
+        impl<$($generic)?> mio::event::Source for $type {
+            fn register(
+                &mut self,
+                registry: &mio::Registry,
+                token: mio::Token,
+                interest: mio::Interest,
+            ) -> std::io::Result<()> {
+                let fd = std::os::fd::AsRawFd::as_raw_fd(self);
+                mio::unix::SourceFd(&fd).register(registry, token, interest)
+            }
+
+            fn reregister(
+                &mut self,
+                registry: &mio::Registry,
+                token: mio::Token,
+                interest: mio::Interest,
+            ) -> std::io::Result<()> {
+                let fd = std::os::fd::AsRawFd::as_raw_fd(self);
+                mio::unix::SourceFd(&fd).reregister(registry, token, interest)
+            }
+
+            fn deregister(&mut self, registry: &mio::Registry) -> std::io::Result<()> {
+                mio::unix::SourceFd(&std::os::fd::AsRawFd::as_raw_fd(self)).deregister(registry)
+            }
+        }
+    };
+}
+
+pub(crate) use source_from_fd;

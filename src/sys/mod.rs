@@ -1,0 +1,34 @@
+//! What differs between systems. `build.rs` chooses the back end.
+//!
+//! # The contract
+//!
+//! Times are readings of `clock::system_now`. Each back end provides:
+//!
+//! - `Alarm`, one deadline that ends a wait in a mio `Poll`.
+//!   - `Alarm::in_poll(registry, token)` makes one, which is off.
+//!   - `set(at)` replaces the deadline and forgets an expiry that nobody has seen. `NEVER` turns it
+//!     off, and a time in the past rings at once. Any thread may call it, also during a wait.
+//!   - `wait(poll, events, timeout)` polls until the alarm rings, I/O is ready or the timeout
+//!     passes. It may return sooner. An expiry is reported at least once, not for ever.
+//! - With `cfg(alarm_fd)`, the alarm is a descriptor that is readable from its expiry until the
+//!   next `set`: `Alarm::new()` makes one outside any poll, and it has `AsFd` and `block()`.
+//! - `sleep_exactly(duration, sleep)` calls `sleep`, a timed wait of the thread, so that it
+//!   oversleeps as little as it can. It may shorten the duration, and leaves the thread as it was.
+//! - `USUAL_WAKE_DELAY` and `MAX_WAKE_DELAY`: where the margin of precise waiting starts and ends.
+//! - `wall_steps()`: a function that blocks until the wall clock is next stepped, if the system
+//!   reports that.
+
+#[cfg_attr(backend = "linux", path = "linux.rs")]
+#[cfg_attr(backend = "kqueue", path = "kqueue.rs")]
+#[cfg_attr(backend = "portable", path = "portable.rs")]
+mod backend;
+#[cfg(alarm_fd)]
+mod fd;
+mod fork;
+
+pub(crate) use backend::{Alarm, MAX_WAKE_DELAY, USUAL_WAKE_DELAY, sleep_exactly, wall_steps};
+#[cfg(alarm_fd)]
+pub(crate) use fd::source_from_fd;
+pub(crate) use fork::{PerProcess, Process};
+
+pub(crate) type WallSteps = Box<dyn FnMut() + Send>;

@@ -1,0 +1,256 @@
+//! Exact sleeps and tickers for plain threads, with no driver and no descriptor.
+//!
+//! By default these sleep in the kernel until shortly before the deadline and spin for the rest,
+//! which on an idle machine lands within about a microsecond. Each thread learns its own margin.
+//! They always use the system clock, and leave the thread's timer slack as it was.
+
+use super::missed::{MissedTickBehavior, checked_period};
+use crate::{
+    clock::{self, Instant},
+    reactor::wait::{Bed, Margin, Wait},
+    sys,
+    util::sync::{
+        AtomicBool, Condvar, Mutex,
+        Ordering::{Acquire, Release},
+    },
+};
+use std::{fmt, ops::ControlFlow, sync::Arc, thread, time::Duration};
+
+/// Blocks the thread for `duration`, and never less.
+///
+/// ```
+/// use std::time::{Duration, Instant};
+///
+/// let start = Instant::now();
+/// tickwheel::blocking::sleep(Duration::from_micros(200));
+/// assert!(start.elapsed() >= Duration::from_micros(200));
+/// ```
+#[doc(alias = "Sleep")]
+pub fn sleep(duration: Duration) {
+    sleep_until(Instant(clock::system_now()) + duration);
+}
+
+/// Blocks the thread until `deadline`.
+pub fn sleep_until(deadline: impl Into<Instant>) {
+    sleep_until_with(deadline, Wait::Precise);
+}
+
+/// Blocks the thread until `deadline`, waiting in the given way.
+pub fn sleep_until_with(deadline: impl Into<Instant>, wait: Wait) {
+    block(deadline.into().0, wait, None);
+}
+
+/// Returns the time, which is before the deadline only if it was stopped.
+fn block(deadline: u64, wait: Wait, stop: Option<&Stop>) -> u64 {
+    thread_local!(static MARGIN: Margin = const { Margin::new() });
+    MARGIN.with(|margin| {
+        wait.until_deadline(
+            margin,
+            &mut Futex {
+                deadline,
+                margin,
+                stop,
+            },
+        )
+    })
+}
+
+struct Futex<'a> {
+    deadline: u64,
+    margin: &'a Margin,
+    stop: Option<&'a Stop>,
+}
+
+impl Bed for Futex<'_> {
+    fn deadline(&self) -> u64 {
+        self.deadline
+    }
+
+    fn sleep(&mut self, now: u64, until: u64) -> ControlFlow<()> {
+        sys::sleep_exactly(Duration::from_nanos(until - now), |duration| {
+            match self.stop {
+                Some(stop) => stop.wait(duration),
+                None => thread::sleep(duration),
+            }
+        });
+        let now = clock::system_now();
+        if let Some(delay) = now.checked_sub(until) {
+            self.margin.learn(delay);
+        }
+        self.glance(now)
+    }
+
+    #[inline]
+    fn glance(&mut self, _now: u64) -> ControlFlow<()> {
+        if self.stop.is_some_and(Stop::is_set) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+}
+
+/// A flag that can be waited for. It is set before the lock is taken, and checked under it.
+#[derive(Default)]
+struct Stop {
+    set: AtomicBool,
+    lock: Mutex<()>,
+    changed: Condvar,
+}
+
+impl Stop {
+    #[inline]
+    fn is_set(&self) -> bool {
+        self.set.load(Acquire)
+    }
+
+    fn wait(&self, timeout: Duration) {
+        let guard = self.lock.lock();
+        if !self.is_set() {
+            drop(self.changed.wait_timeout(guard, timeout));
+        }
+    }
+}
+
+/// Ends a [`Ticker`] from any thread.
+#[derive(Clone)]
+pub struct Stopper(Arc<Stop>);
+
+impl Stopper {
+    /// Wakes the ticker if it is waiting. From now on it gives `None`, even for ticks that are due.
+    #[doc(alias = "Stop")]
+    pub fn stop(&self) {
+        self.0.set.store(true, Release);
+        drop(self.0.lock.lock());
+        self.0.changed.notify_all();
+    }
+}
+
+impl fmt::Debug for Stopper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stopper")
+            .field("stopped", &self.0.is_set())
+            .finish()
+    }
+}
+
+/// One tick of a [`Ticker`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tick {
+    /// When it was due.
+    pub scheduled: Instant,
+    /// How many ticks were dropped between the last one and this. Always 0 under
+    /// [`MissedTickBehavior::Burst`].
+    pub missed: u64,
+}
+
+/// An iterator that blocks the thread until each tick of a fixed period, with no drift.
+///
+/// ```
+/// use tickwheel::{Duration, MissedTickBehavior, blocking::Ticker};
+///
+/// let mut ticker = Ticker::new(Duration::from_micros(100));
+/// ticker.set_missed_tick_behavior(MissedTickBehavior::Skip);
+/// for tick in ticker.take(10) {
+///     println!("{:?} late, {} missed", tick.scheduled.elapsed(), tick.missed);
+/// }
+/// ```
+#[derive(Debug)]
+#[doc(alias = "NewTicker")]
+pub struct Ticker {
+    next: Tick,
+    period: u64,
+    behavior: MissedTickBehavior,
+    wait: Wait,
+    stopper: Stopper,
+}
+
+impl Ticker {
+    /// Ticks now, as an [`interval`](crate::interval()) does, and then once every `period`.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn new(period: Duration) -> Self {
+        Self::starting_at(Instant(clock::system_now()), period)
+    }
+
+    /// Ticks at `start`, and then once every `period`.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn starting_at(start: impl Into<Instant>, period: Duration) -> Self {
+        Self {
+            next: Tick {
+                scheduled: start.into(),
+                missed: 0,
+            },
+            period: checked_period(period),
+            behavior: MissedTickBehavior::default(),
+            wait: Wait::Precise,
+            stopper: Stopper(Arc::default()),
+        }
+    }
+
+    /// The time between ticks.
+    pub fn period(&self) -> Duration {
+        Duration::from_nanos(self.period)
+    }
+
+    /// Starts again with a new period. The next tick is one such period from now.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[doc(alias = "Reset")]
+    #[track_caller]
+    pub fn set_period(&mut self, period: Duration) {
+        self.period = checked_period(period);
+        self.next = Tick {
+            scheduled: Instant(clock::system_now()) + period,
+            missed: 0,
+        };
+    }
+
+    /// Sets what it does after a late tick. The default is [`MissedTickBehavior::Burst`].
+    pub fn set_missed_tick_behavior(&mut self, behavior: MissedTickBehavior) {
+        self.behavior = behavior;
+    }
+
+    /// Sets how it waits. The default is [`Wait::Precise`].
+    pub fn set_wait(&mut self, wait: Wait) {
+        self.wait = wait;
+    }
+
+    /// A handle that ends this ticker.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+}
+
+impl Iterator for Ticker {
+    type Item = Tick;
+
+    fn next(&mut self) -> Option<Tick> {
+        let Instant(scheduled) = self.next.scheduled;
+        let now = block(scheduled, self.wait, Some(&self.stopper.0));
+        if self.stopper.0.is_set() {
+            return None;
+        }
+        let next = self.behavior.next(scheduled, now, self.period);
+        let missed = ((next - scheduled) / self.period).saturating_sub(1);
+        Some(std::mem::replace(
+            &mut self.next,
+            Tick {
+                scheduled: Instant(next),
+                missed,
+            },
+        ))
+    }
+}
+
+impl std::iter::FusedIterator for Ticker {}

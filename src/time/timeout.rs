@@ -1,0 +1,103 @@
+//! A future with a deadline.
+
+use super::sleep::{Sleep, sleep, sleep_until};
+use crate::{clock::Instant, error::Elapsed};
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+/// Gives a future until `duration` from this call to finish.
+///
+/// The future is always polled first, so one that is ready succeeds however late it is, and arms
+/// no timer.
+///
+/// # Errors
+///
+/// [`Elapsed`], if the time runs out. Dropping the [`Timeout`] then drops the future.
+///
+/// ```
+/// use std::future::{pending, ready};
+/// use tickwheel::{Duration, timeout};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// assert_eq!(timeout(Duration::from_secs(1), ready(7)).await, Ok(7));
+/// assert!(timeout(Duration::from_millis(1), pending::<()>()).await.is_err());
+/// # }
+/// ```
+#[inline]
+pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
+    Timeout {
+        sleep: sleep(duration),
+        future: future.into_future(),
+    }
+}
+
+/// Gives a future until `deadline` to finish. It is like [`timeout`], but reads no clock if the
+/// future is ready at once.
+///
+/// # Errors
+///
+/// [`Elapsed`], if the time runs out.
+#[inline]
+pub fn timeout_at<F: IntoFuture>(
+    deadline: impl Into<Instant>,
+    future: F,
+) -> Timeout<F::IntoFuture> {
+    Timeout {
+        sleep: sleep_until(deadline),
+        future: future.into_future(),
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The future that [`timeout`] and [`timeout_at`] return.
+    ///
+    /// It is as cancel-safe as the future inside, and has the precision and the one panic of
+    /// [`Sleep`].
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless they are awaited or polled"]
+    pub struct Timeout<F> {
+        #[pin]
+        future: F,
+        sleep: Sleep,
+    }
+}
+
+impl<F> Timeout<F> {
+    /// The future inside.
+    pub fn get_ref(&self) -> &F {
+        &self.future
+    }
+
+    /// The future inside.
+    pub fn get_mut(&mut self) -> &mut F {
+        &mut self.future
+    }
+
+    /// Cancels the timer and returns the future.
+    pub fn into_inner(self) -> F {
+        self.future
+    }
+
+    /// Lets the time run out up to `tolerance` late, as [`Sleep::with_slack`] does.
+    #[inline]
+    pub fn with_slack(mut self, tolerance: Duration) -> Self {
+        self.sleep.add_slack(tolerance);
+        self
+    }
+}
+
+impl<F: Future> Future for Timeout<F> {
+    type Output = Result<F::Output, Elapsed>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        match this.future.poll(cx) {
+            Poll::Ready(output) => Poll::Ready(Ok(output)),
+            Poll::Pending => Pin::new(this.sleep).poll(cx).map(|()| Err(Elapsed(()))),
+        }
+    }
+}

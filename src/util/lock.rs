@@ -1,0 +1,115 @@
+//! A lock that is nearly always taken by the same thread.
+//!
+//! Taking it is one swap and releasing it one plain store, which is half the cost of
+//! `std::sync::Mutex`, and arming and dropping a timer each take it. The price is that a release
+//! wakes nobody, so a waiter spins, then yields, then sleeps and looks again. Sleeping is what
+//! lets a preempted holder run, whatever the two threads' priorities.
+
+use super::sync::{
+    AtomicBool,
+    Ordering::{Acquire, Relaxed, Release},
+    thread,
+};
+use std::{
+    cell::UnsafeCell,
+    hint,
+    marker::PhantomData,
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
+
+/// Some microseconds: longer than a holder that is running keeps the lock.
+const SPINS: u32 = 256;
+const YIELDS: u32 = 16;
+
+pub(crate) struct Lock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `value` is reached only through a `Guard`, and `held` admits one of those at a time.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+// No user code runs under the lock, so a user's panic leaves nothing half done.
+impl<T> std::panic::RefUnwindSafe for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self {
+            held: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        if self.held.swap(true, Acquire) {
+            self.wait();
+        }
+        Guard {
+            lock: self,
+            access: PhantomData,
+        }
+    }
+
+    /// Takes the lock unless its holder seems not to be running.
+    pub(crate) fn lock_unless_stalled(&self) -> Option<Guard<'_, T>> {
+        self.spin().then(|| Guard {
+            lock: self,
+            access: PhantomData,
+        })
+    }
+
+    fn spin(&self) -> bool {
+        (0..SPINS).any(|_| {
+            let taken = !self.held.load(Relaxed) && !self.held.swap(true, Acquire);
+            if !taken {
+                hint::spin_loop();
+            }
+            taken
+        })
+    }
+
+    #[cold]
+    fn wait(&self) {
+        let mut rounds = 0u32;
+        while !self.spin() {
+            match rounds.checked_sub(YIELDS) {
+                None => thread::yield_now(),
+                Some(naps) => thread::sleep(Duration::from_micros(16 << naps.min(6))),
+            }
+            rounds = rounds.saturating_add(1);
+        }
+    }
+}
+
+pub(crate) struct Guard<'a, T> {
+    lock: &'a Lock<T>,
+    /// Makes the guard `Sync` only if `T` is.
+    access: PhantomData<&'a mut T>,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: a guard is made only after a swap found `held` false, so it is the only one.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and the guard is borrowed mutably.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.lock.held.store(false, Release);
+    }
+}
