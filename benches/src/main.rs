@@ -100,6 +100,9 @@ impl Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(server) = options.client {
+        return rows::server::client(server);
+    }
     if let [case, contender] = &options.child[..] {
         return suite::run_here(&rows::all(), case, contender);
     }

@@ -1,5 +1,15 @@
 //! The cases, in the order of the page.
 
+mod callbacks;
+mod firing;
+mod floors;
+mod futures;
+mod go;
+mod lateness;
+mod remote;
+pub mod server;
+mod sweep;
+mod tickers;
 mod wheel;
 
 use crate::suite::Case;
@@ -20,7 +30,17 @@ pub const GROUPS: &[(&str, &str)] = &[
 pub const SWEEP: &str = "X";
 
 pub fn all() -> Vec<Case> {
-    let groups = [wheel::cases()];
+    let groups = [
+        wheel::cases(),
+        futures::cases(),
+        lateness::cases(),
+        callbacks::cases(),
+        remote::cases(),
+        go::cases(),
+        server::cases(),
+        floors::cases(),
+        sweep::cases(),
+    ];
     groups.into_iter().flatten().collect()
 }
 
