@@ -23,8 +23,14 @@ mod time;
 #[cfg(feature = "std")]
 mod util;
 
+#[cfg(feature = "hyper")]
+pub use adapters::hyper;
+#[cfg(feature = "quinn")]
+pub use adapters::quinn;
 #[cfg(feature = "tokio")]
 pub use adapters::tokio;
+#[cfg(feature = "tower")]
+pub use adapters::tower;
 
 #[cfg(feature = "std")]
 pub use {
