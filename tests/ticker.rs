@@ -163,6 +163,7 @@ fn each_bad_value_gets_one_line_that_names_the_cause() {
         ("--period -1ms", "negative"),
         ("--period 1ns", "at least 100ns"),
         ("--period 100", "needs a unit"),
+        ("--period 100 us", "as one word"),
         ("--period 100uz", "expected a time"),
         ("--period 10s", "raise --duration"),
         ("--duration 0", "more than zero"),

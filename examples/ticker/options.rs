@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::ContextKind;
 use clap::{Parser, ValueEnum};
 use tickwheel::{MissedTickBehavior, Wait};
 
@@ -129,9 +130,13 @@ impl Options {
 fn cause(error: &clap::Error) -> String {
     let message = error.to_string();
     let paragraphs = message.trim_start_matches("error: ").split("\n\n");
-    let kept: Vec<_> = paragraphs
+    let mut kept: Vec<_> = paragraphs
         .filter(|text| !text.starts_with("Usage:") && !text.starts_with("For more information"))
         .collect();
+    let argument = error.get(ContextKind::InvalidArg);
+    if argument.is_some_and(|argument| !argument.to_string().starts_with('-')) {
+        kept.push("tip: a value follows its option as one word, as in --period 100us");
+    }
     kept.join("; ")
 }
 
@@ -141,7 +146,7 @@ pub fn name_of(value: impl ValueEnum) -> String {
     value.get_name().to_owned()
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum WaitName {
     Sleep,
     Precise,
@@ -160,7 +165,7 @@ impl From<WaitName> for Wait {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum MissedName {
     Burst,
     Delay,

@@ -14,9 +14,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// The timers' first ticks, which divide the first period evenly.
+    /// The timers' first ticks, which divide the first period evenly. None is at the very start.
     pub fn first_ticks(self) -> impl Iterator<Item = Duration> {
-        (1..=self.timers).map(move |nth| self.period * nth / self.timers)
+        let soonest = Duration::from_nanos(1);
+        (1..=self.timers).map(move |nth| (self.period * nth / self.timers).max(soonest))
     }
 
     /// How many ticks fall due in the first `elapsed` of a run.

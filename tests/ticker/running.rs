@@ -35,10 +35,8 @@ impl Running {
     /// Sends Ctrl-C, and gives the report and the number of rows written.
     fn interrupt(mut self) -> (Value, usize) {
         // SAFETY: `kill` takes no pointers, and the child is not reaped, so the id is its own.
-        assert_eq!(
-            unsafe { libc::kill(self.id() as libc::pid_t, libc::SIGINT) },
-            0
-        );
+        let status = unsafe { libc::kill(self.id() as libc::pid_t, libc::SIGINT) };
+        assert_eq!(status, 0);
         wait_for("the exit", || {
             self.0.as_mut().unwrap().try_wait().unwrap().is_some()
         });
@@ -91,22 +89,24 @@ fn ctrl_c_does_not_wait_for_a_distant_tick() {
 #[cfg(target_os = "linux")]
 #[test]
 fn only_the_ticking_thread_is_pinned() {
+    use std::path::{Path, PathBuf};
+
     let cpu = core_affinity::get_core_ids().unwrap()[0].id;
     let args = format!("--duration 1h --pin {cpu} --load 2");
     let running = Running::until("pinned.csv", &args, "tickwheel");
-    let field = |task: &std::path::Path, name: &str| {
+    let field = |task: &Path, name: &str| {
         let status = fs::read_to_string(task.join("status")).unwrap();
         let value = status.lines().find_map(|line| line.strip_prefix(name));
         value.unwrap().trim().to_owned()
     };
-    let process = std::path::PathBuf::from(format!("/proc/{}", running.id()));
+    let process = PathBuf::from(format!("/proc/{}", running.id()));
     assert_eq!(field(&process, "Cpus_allowed_list:"), cpu.to_string());
 
     let load = || -> Vec<_> {
         let tasks = fs::read_dir(process.join("task"))
             .unwrap()
             .map(|task| task.unwrap().path());
-        let busy = |task: &std::path::PathBuf| {
+        let busy = |task: &PathBuf| {
             field(task, "Name:") == "load" && field(task, "State:").starts_with('R')
         };
         tasks.filter(busy).collect()
