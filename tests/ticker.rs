@@ -12,7 +12,7 @@ use program::{Scratch, assert_refused, due, json, number, report, ticker};
 #[test]
 fn defaults_are_10_khz_for_3_s_precise_and_skipping() {
     let text = report(ticker("").output().unwrap());
-    let heading = "1 timer at 10kHz (every 100µs) for 3s, wait: precise, missed: skip\n";
+    let heading = "1 timer at 10kHz (every 100µs) for 3s\nwait: precise, missed: skip\n";
     assert!(text.starts_with(heading), "{text}");
     for part in [
         "█",

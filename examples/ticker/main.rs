@@ -94,7 +94,7 @@ fn run((options, schedule): (Options, Schedule)) -> Result<()> {
     };
     let printed = print(&report);
     if let Some(path) = &options.plot {
-        let svg = plot::svg(&text::heading(&options, &schedule), &runs)?;
+        let svg = plot::svg(&text::heading(&options, &schedule).join(", "), &runs)?;
         std::fs::write(path, svg).map_err(|error| cannot_write(path, error))?;
     }
     printed

@@ -34,7 +34,7 @@ pub fn svg(title: &str, runs: &[Run]) -> Result<String> {
         let mut chart = ChartBuilder::on(&area)
             .caption(title, ("sans-serif", 20))
             .margin(16)
-            .margin_right(40)
+            .margin_right(56)
             .x_label_area_size(50)
             .y_label_area_size(80)
             .build_cartesian_2d(0.0..right, bottom..top)?;

@@ -13,7 +13,7 @@ const LABELS: usize = 14;
 const COLUMNS: usize = 66;
 
 pub fn report(options: &Options, schedule: &Schedule, runs: &[Run]) -> String {
-    let mut lines = vec![heading(options, schedule)];
+    let mut lines = Vec::from(heading(options, schedule));
     for run in runs.iter().filter(|run| run.interrupted) {
         let elapsed = time(run.elapsed.as_nanos() as i64);
         lines.push(format!(
@@ -30,26 +30,23 @@ pub fn report(options: &Options, schedule: &Schedule, runs: &[Run]) -> String {
     lines.join("\n")
 }
 
-/// The settings, in one line.
-pub fn heading(options: &Options, schedule: &Schedule) -> String {
+/// The schedule, and how it was run.
+pub fn heading(options: &Options, schedule: &Schedule) -> [String; 2] {
     let Schedule {
         period,
         duration,
         timers,
         ..
     } = *schedule;
+    let (timers, rate) = (counted(timers, "timer"), rate(period));
+    let what = format!("{timers} at {rate} (every {period:?}) for {duration:?}");
     let mut parts = vec![
-        format!(
-            "{} at {} (every {period:?}) for {duration:?}",
-            counted(timers, "timer"),
-            rate(period)
-        ),
         format!("wait: {}", name_of(options.wait)),
         format!("missed: {}", name_of(options.missed)),
     ];
     parts.extend(options.pin.map(|cpu| format!("on CPU {cpu}")));
     parts.extend((options.load > 0).then(|| counted(options.load, "busy thread")));
-    parts.join(", ")
+    [what, parts.join(", ")]
 }
 
 /// Ticks by lateness, in steps of 1, 2, 5, from the first step in use to the last.
