@@ -1,6 +1,5 @@
 //! Interrupts and inspects a ticker while it runs.
 
-use std::fs;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
@@ -89,6 +88,7 @@ fn ctrl_c_does_not_wait_for_a_distant_tick() {
 #[cfg(target_os = "linux")]
 #[test]
 fn only_the_ticking_thread_is_pinned() {
+    use std::fs;
     use std::path::{Path, PathBuf};
 
     let cpu = core_affinity::get_core_ids().unwrap()[0].id;
