@@ -33,8 +33,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// What empty wheels, queues and tables may keep for their next use.
 const SPARE_BYTES: usize = 4_000_000;
-/// One in this many timers of the burst outlives it, and must not pin the others' memory.
-const SURVIVOR_EVERY: usize = 200_000;
+/// Timers from all over the burst that outlive it. They must not pin the others' memory.
+const SURVIVORS: usize = 12;
 
 /// Arms, resets, moves and cancels sleeps, callbacks and remote timers at random, under CPU load
 /// and signals. Exits with 1 at the first that is early, lost or doubled, or at a leak.
@@ -122,8 +122,9 @@ fn churn(options: &Options, random: &mut Rng) -> Result<()> {
 /// Fires half of the timers and cancels half, but for the few that it returns.
 fn end_burst(timers: Vec<Timer>, random: &mut Rng) -> Vec<Timer> {
     let (mut survivors, mut ending) = (Vec::new(), Vec::new());
+    let stride = timers.len().div_ceil(SURVIVORS);
     for (index, mut timer) in timers.into_iter().enumerate() {
-        if index % SURVIVOR_EVERY == 0 {
+        if index % stride == 0 {
             survivors.push(timer);
         } else if random.bool() {
             timer.reset(Duration::from_micros(random.u64(..500_000)));
