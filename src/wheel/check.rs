@@ -168,13 +168,14 @@ impl Wheel<usize> {
             let mut previous = None;
             for id in slots.occupied.ahead(level, slots.cursor) {
                 let slot = slots.slots[id];
-                assert!(slot.len > 0 && slots.bound <= slot.min && previous < Some(slot.min));
+                assert!(slot.list.len() > 0 || id == slots.lingering);
+                assert!(slots.bound <= slot.min && previous < Some(slot.min));
                 previous = Some(slot.min);
                 let (start, width) = slots.range(id);
                 assert_eq!((start / width) as usize % RING, id % RING);
                 assert!(start / width - slots.cursor / width < RING as u64);
                 assert!(level == 0 || slots.cursor <= slot.min / TICK);
-                if level > 0 && slot.len >= 2 * CROWD {
+                if level > 0 && slot.list.len() >= 2 * CROWD {
                     assert!(
                         slots
                             .crowded
@@ -182,7 +183,7 @@ impl Wheel<usize> {
                             .any(|marked| marked == id)
                     );
                 }
-                for (place, index) in slots.contents(id) {
+                for (place, index) in slot.list.contents(&slots.chunks) {
                     assert!(slot.min <= entries.entry(index).deadline);
                     check_place(index, place);
                 }

@@ -15,7 +15,7 @@ pub struct Key {
 }
 
 pub(super) struct Entry<T> {
-    /// Counts the wheel's insertions: both the key's generation and the order of equal deadlines.
+    /// Rises with each insertion: both the key's generation and the order of equal deadlines.
     pub(super) rank: NonZeroU64,
     pub(super) deadline: u64,
     pub(super) value: T,

@@ -3,7 +3,8 @@
 use super::{
     Key, Wheel,
     front::FEW,
-    slots::{CROWD, Chunk, RING, TICK},
+    list::{CHUNK, Chunk},
+    slots::{CROWD, RING, TICK},
 };
 
 impl<T> Wheel<T> {
@@ -40,7 +41,7 @@ impl<T> Wheel<T> {
             };
             // No slot holds anything earlier, so the cursor can jump straight there.
             self.slots.cursor = self.slots.cursor.max(self.slots.bound / TICK);
-            if id < RING || self.slots.slots[id].len as usize <= FEW {
+            if id < RING || self.slots.len(id) as usize <= FEW {
                 self.open(id);
             } else {
                 self.cascade(id, u64::MAX);
@@ -58,14 +59,23 @@ impl<T> Wheel<T> {
         }
     }
 
+    #[inline]
+    fn close_holes(&mut self, id: usize) {
+        self.slots
+            .close_holes(id, |index, place| self.entries.set_place(index, place));
+    }
+
     /// Moves a slot's entries to the front, but for those that a reset has put beyond it.
     fn open(&mut self, id: usize) {
+        self.close_holes(id);
         let slot = self.slots.slots[id];
         let (start, width) = self.slots.range(id);
         let last = (start * TICK).saturating_add(width * TICK - 1);
-        let as_run = self.front.make_way(slot.len as usize, &mut self.entries);
+        let as_run = self
+            .front
+            .make_way(slot.list.len() as usize, &mut self.entries);
         let mut buffer = Chunk::default();
-        while self.slots.slots[id].len > 0 {
+        while self.slots.len(id) > 0 {
             for &index in self.slots.pop_some(id, &mut buffer) {
                 let deadline = self.entries.entry(index).deadline;
                 if deadline > last {
@@ -83,13 +93,14 @@ impl<T> Wheel<T> {
         }
     }
 
-    /// Moves about `quota` of a slot's entries down. The cursor must be in that slot or the one
-    /// before it, so that the level below reaches them all.
+    /// Moves about `quota` of a slot's entries down. The cursor must have reached
+    /// `cascade_from`, so that the level below reaches them all.
     fn cascade(&mut self, id: usize, quota: u64) {
-        let keep = u64::from(self.slots.slots[id].len).saturating_sub(quota) as u32;
+        self.close_holes(id);
+        let keep = u64::from(self.slots.len(id)).saturating_sub(quota) as u32;
         let mut buffer = Chunk::default();
-        let mut deadlines = [0; size_of::<Chunk>() / size_of::<u32>()];
-        while self.slots.slots[id].len > keep {
+        let mut deadlines = [0; CHUNK as usize];
+        while self.slots.len(id) > keep {
             let indices = self.slots.pop_some(id, &mut buffer);
             // In a loop of their own, the cache misses overlap.
             for (deadline, &index) in deadlines.iter_mut().zip(indices) {
@@ -109,7 +120,7 @@ impl<T> Wheel<T> {
         self.slots.chore = u64::MAX;
         for level in self.slots.levels().rev() {
             for id in self.slots.crowded.ahead(level, now) {
-                let len = self.slots.slots[id].len;
+                let len = self.slots.len(id);
                 if len >= CROWD && self.slots.cascade_from(id) <= now {
                     let passed = now.saturating_sub(previous.max(self.slots.cascade_from(id)));
                     let left = (self.slots.slots[id].min / TICK).saturating_sub(now);
@@ -118,7 +129,7 @@ impl<T> Wheel<T> {
                         .max(CROWD.into());
                     self.cascade(id, each.saturating_mul(passed.max(1)));
                 }
-                if self.slots.slots[id].len >= CROWD {
+                if self.slots.len(id) >= CROWD {
                     let next = self.slots.cascade_from(id).max(now + 1);
                     self.slots.chore = self.slots.chore.min(next.saturating_mul(TICK));
                     break;
@@ -141,10 +152,10 @@ impl<T> Wheel<T> {
                 if best.is_some_and(|((deadline, _), _)| deadline < slot.min) {
                     break;
                 }
-                searched += slot.len as usize;
-                best = self
-                    .slots
-                    .contents(id)
+                searched += slot.list.len() as usize;
+                best = slot
+                    .list
+                    .contents(&self.slots.chunks)
                     .map(|(_, index)| with_order(index))
                     .chain(best)
                     .min();

@@ -93,7 +93,15 @@ impl Front {
         let last = (place - RUN) as usize + 1 == self.run.len();
         if last && self.holes == 0 && self.run.capacity() <= self.reserved.max(KEPT) {
             self.run.pop();
-        } else if place < HEAP {
+        } else {
+            self.remove_any(place, entries);
+        }
+    }
+
+    /// `remove`, out of line.
+    #[inline(never)]
+    pub(super) fn remove_any<T>(&mut self, place: u32, entries: &mut Entries<T>) {
+        if place < HEAP {
             self.remove_from_run((place - RUN) as usize, entries);
         } else {
             self.remove_from_heap((place - HEAP) as usize, entries);

@@ -7,6 +7,7 @@ mod check;
 mod entry;
 mod expiry;
 mod front;
+mod list;
 mod slab;
 mod slots;
 
@@ -51,10 +52,10 @@ pub struct Wheel<T> {
     entries: Entries<T>,
     slots: Slots,
     front: Front,
-    next_rank: NonZeroU64,
+    inserted: u64,
     capacity: usize,
     /// Set by a `peek` that had much to search. The next change then sorts those timers, so that
-    /// peeking and cancelling in turn is not quadratic.
+    /// peeking and changing in turn is not quadratic.
     long_peek: AtomicBool,
 }
 
@@ -72,7 +73,7 @@ impl<T> Wheel<T> {
             entries: Entries::new(),
             slots: Slots::new(now),
             front: Front::new(),
-            next_rank: NonZeroU64::MIN,
+            inserted: 0,
             capacity: 0,
             long_peek: AtomicBool::new(false),
         }
@@ -119,14 +120,15 @@ impl<T> Wheel<T> {
     /// # Panics
     ///
     /// If the wheel already holds [`MAX_TIMERS`].
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn insert(&mut self, deadline: u64, value: T) -> Key {
         if self.len() == MAX_TIMERS {
             too_many();
         }
-        let rank = self.next_rank;
-        self.next_rank = rank.saturating_add(1);
+        // At one insertion a nanosecond, the shift would lose its first bit after 292 years.
+        let rank = NonZeroU64::MIN | self.inserted << 1;
+        self.inserted += 1;
         let index = self.entries.claim();
         let place = self.slots.push(index, deadline);
         let (cell, link) = self.entries.cell_mut(index);
@@ -137,6 +139,7 @@ impl<T> Wheel<T> {
             value,
         }));
         *link = place;
+        self.heed_peek();
         Key { rank, index }
     }
 
@@ -160,13 +163,13 @@ impl<T> Wheel<T> {
     }
 
     /// Removes a timer and returns its value, or `None` if the key is stale.
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&mut self, key: Key) -> Option<T> {
-        self.heed_peek();
         let (cell, &mut place) = self.entries.get_mut(key.index)?;
         let entry = cell.take_if(|entry| entry.rank == { key.rank })?;
         self.unfile(place);
         self.entries.release(key.index);
+        self.heed_peek();
         Some(entry.value)
     }
 
@@ -183,7 +186,6 @@ impl<T> Wheel<T> {
     /// ```
     #[inline]
     pub fn reset(&mut self, key: Key, deadline: u64) -> bool {
-        self.heed_peek();
         let Some((Some(entry), &mut place)) = self.entries.get_mut(key.index) else {
             return false;
         };
@@ -195,6 +197,7 @@ impl<T> Wheel<T> {
         if deadline < old || place >= front::RUN {
             self.relocate(key.index, place, deadline);
         }
+        self.heed_peek();
         true
     }
 
@@ -329,7 +332,7 @@ impl<T> Wheel<T> {
     /// How many timers have ever been inserted.
     #[cfg(feature = "std")]
     pub(crate) fn inserted(&self) -> u64 {
-        self.next_rank.get() - 1
+        self.inserted
     }
 
     #[inline(always)]
@@ -351,10 +354,10 @@ impl<T> Wheel<T> {
     #[inline(always)]
     fn unfile(&mut self, place: u32) {
         if place < front::RUN {
-            let moved = self.slots.swap_remove(place);
-            self.entries.set_place(moved, place);
+            self.slots
+                .remove(place, |index, place| self.entries.set_place(index, place));
         } else {
-            self.front.remove(place, &mut self.entries);
+            self.front.remove_any(place, &mut self.entries);
         }
     }
 

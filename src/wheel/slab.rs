@@ -103,7 +103,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn claim_from_page(&mut self) -> u32 {
         loop {
             if let Some(&Reverse(number)) = self.roomy.peek() {
@@ -153,7 +153,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn release_to_page(&mut self, index: u32) {
         let (number, offset) = (index as usize / N, index as usize % N);
         let page = self.pages[number]

@@ -1,4 +1,4 @@
-//! The levels and their slots: unsorted lists of entry indices, filed by deadline.
+//! The levels and their slots, in which entries are filed by deadline.
 //!
 //! A tick is 1 ms. A slot of level `l` covers `64^l` ticks, and a level's lap is 64 slots. Each
 //! level keeps two laps in a ring, so the next slot of the level above has somewhere to go before
@@ -12,7 +12,7 @@
 //! - The cursor never passes a slot's `min`, except for those.
 //! - An entry's deadline may lie beyond its slot, after a reset. It moves when the slot is opened.
 
-use super::slab::{NONE, Slab};
+use super::list::{Chunk, List, Pool};
 use alloc::vec::Vec;
 
 pub(super) const TICK: u64 = 1_000_000;
@@ -21,24 +21,28 @@ pub(super) const LEVELS: usize = 8;
 pub(super) const RING: usize = 128;
 /// A slot with this many entries is cascaded ahead of need. Moving them takes some 10 µs.
 pub(super) const CROWD: u32 = 1024;
-const CHUNK: u32 = 32;
 
-/// A piece of a slot's list. Cell 0 names the slot and the others hold entry indices. The chunk's
-/// link is the place before its first.
-pub(super) type Chunk = [u32; CHUNK as usize];
+/// Where a distance goes, by the highest bit of 65 times it: its level's first slot plus its
+/// level's shift. So level `l` takes distances up to `128 * 64 / 65` of its slots, a little over
+/// 126, which cannot straddle more than the ring.
+const LEVEL_BY_BIT: [u16; 64] = {
+    let (mut levels, mut bit) = ([0; 64], 7);
+    while bit < 64 {
+        levels[bit] = (bit as u16 - 7) / 6 * (RING as u16 + 6);
+        bit += 1;
+    }
+    levels
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub(super) min: u64,
-    pub(super) len: u32,
-    /// The place of the last entry. `NONE` looks like the end of a full chunk.
-    tail: u32,
+    pub(super) list: List,
 }
 
 const VACANT: Slot = Slot {
     min: u64::MAX,
-    len: 0,
-    tail: NONE,
+    list: List::EMPTY,
 };
 
 /// One bit for each slot.
@@ -73,7 +77,7 @@ impl Bitmap {
 pub(super) struct Slots {
     /// Indexed by `level * RING + position`, and only as long as the levels in use need.
     pub(super) slots: Vec<Slot>,
-    pub(super) chunks: Slab<Chunk, 32>,
+    pub(super) chunks: Pool,
     pub(super) occupied: Bitmap,
     /// Slots above level 0 that have reached `CROWD`.
     pub(super) crowded: Bitmap,
@@ -83,6 +87,9 @@ pub(super) struct Slots {
     pub(super) bound: u64,
     /// The slot that gave `bound`. It may have emptied since.
     first: usize,
+    /// The one slot that may be empty and yet count as occupied. It keeps its chunk, since a
+    /// timeout that was alone in its slot is usually followed by another.
+    pub(super) lingering: usize,
     /// At most the time at which a crowded slot next needs a turn.
     pub(super) chore: u64,
 }
@@ -91,12 +98,13 @@ impl Slots {
     pub(super) const fn new(now: u64) -> Self {
         Self {
             slots: Vec::new(),
-            chunks: Slab::new(),
+            chunks: Pool::new(),
             occupied: Bitmap([0; LEVELS * 2]),
             crowded: Bitmap([0; LEVELS * 2]),
             cursor: now / TICK,
             bound: u64::MAX,
             first: 0,
+            lingering: usize::MAX,
             chore: u64::MAX,
         }
     }
@@ -105,39 +113,36 @@ impl Slots {
     #[inline(always)]
     fn locate(&self, deadline: u64) -> usize {
         let tick = (deadline / TICK).max(self.cursor);
-        let mut shift = ((tick - self.cursor) >> 1 | 1).ilog2() / 6 * 6;
-        // The distance is under 128 slots, yet can straddle 129.
-        if (tick >> shift) - (self.cursor >> shift) == RING as u64 {
-            shift += 6;
-        }
-        shift as usize / 6 * RING + (tick >> shift) as usize % RING
+        let level = usize::from(LEVEL_BY_BIT[(((tick - self.cursor) * 65) | 1).ilog2() as usize]);
+        level / RING * RING + (tick >> (level % 64)) as usize % RING
     }
 
     /// Files an entry and returns its place.
     #[inline(always)]
     pub(super) fn push(&mut self, index: u32, deadline: u64) -> u32 {
         let id = self.locate(deadline);
-        if id >= self.slots.len() {
-            self.add_levels(id / RING + 1);
-        }
         if deadline < self.bound {
             (self.bound, self.first) = (deadline, id);
         }
+        if let Some(slot) = self.slots.get_mut(id) {
+            if let Some(place) = slot.list.push(index, &mut self.chunks) {
+                slot.min = slot.min.min(deadline);
+                return place;
+            }
+        }
+        self.push_in_new_chunk(id, index, deadline)
+    }
+
+    #[inline(never)]
+    fn push_in_new_chunk(&mut self, id: usize, index: u32, deadline: u64) -> u32 {
+        if id >= self.slots.len() {
+            self.add_levels(id / RING + 1);
+        }
         let slot = &mut self.slots[id];
         slot.min = slot.min.min(deadline);
-        slot.len += 1;
-        if slot.tail % CHUNK != CHUNK - 1 {
-            slot.tail += 1;
-            self.chunks.cell_mut(slot.tail / CHUNK).0[(slot.tail % CHUNK) as usize] = index;
-            return slot.tail;
-        }
-        let number = self.chunks.claim();
-        let (chunk, previous) = self.chunks.cell_mut(number);
-        (chunk[0], chunk[1], *previous) = (id as u32, index, slot.tail);
-        let place = number * CHUNK + 1;
-        slot.tail = place;
+        let place = slot.list.push_in_new_chunk(index, id, &mut self.chunks);
         self.occupied.set(id);
-        if slot.len >= CROWD && id >= RING {
+        if slot.list.len() >= CROWD && id >= RING {
             self.note_crowd(id);
         }
         place
@@ -155,59 +160,58 @@ impl Slots {
         self.chore = self.chore.min(self.cascade_from(id) * TICK);
     }
 
-    /// Unfiles the entry at `place`, and returns the index that took that place. This is the
-    /// entry's own if it was the slot's last.
+    /// Unfiles the entry at `place`, and tells `moved` of any others that get new places.
     #[inline(always)]
-    pub(super) fn swap_remove(&mut self, place: u32) -> u32 {
-        let id = self.chunks.cell(place / CHUNK).0[0] as usize;
-        let tail = self.slots[id].tail;
-        let last = self.chunks.cell(tail / CHUNK).0[(tail % CHUNK) as usize];
-        self.chunks.cell_mut(place / CHUNK).0[(place % CHUNK) as usize] = last;
-        if tail % CHUNK == 1 {
-            self.drop_chunk(id);
-        } else {
-            let slot = &mut self.slots[id];
-            slot.tail -= 1;
-            slot.len -= 1;
+    pub(super) fn remove(&mut self, place: u32, moved: impl FnMut(u32, u32)) {
+        let id = self.chunks.owner(place);
+        if self.slots[id].list.remove(place, &mut self.chunks) {
+            self.close_holes(id, moved);
+        } else if self.len(id) == 0 && id != self.lingering {
+            self.linger(id);
         }
-        last
+    }
+
+    #[inline(never)]
+    fn linger(&mut self, id: usize) {
+        self.end_lingering();
+        self.lingering = id;
+    }
+
+    #[inline]
+    fn end_lingering(&mut self) {
+        let id = core::mem::replace(&mut self.lingering, usize::MAX);
+        if self.slots.get(id).is_some_and(|slot| slot.list.len() == 0) {
+            self.close_holes(id, |_, _| {});
+        }
+    }
+
+    /// Readies a slot for `pop_some`.
+    #[inline(never)]
+    pub(super) fn close_holes(&mut self, id: usize, moved: impl FnMut(u32, u32)) {
+        self.slots[id].list.close_holes(&mut self.chunks, moved);
+        self.vacate_if_empty(id);
     }
 
     /// Unfiles some of an occupied slot's entries, and returns their indices.
     #[inline]
     pub(super) fn pop_some<'a>(&mut self, id: usize, buffer: &'a mut Chunk) -> &'a [u32] {
-        let tail = self.slots[id].tail;
-        *buffer = *self.chunks.cell(tail / CHUNK).0;
-        self.drop_chunk(id);
-        &buffer[1..(tail % CHUNK) as usize + 1]
+        let indices = self.slots[id].list.pop_some(buffer, &mut self.chunks);
+        self.vacate_if_empty(id);
+        indices
     }
 
     #[inline(always)]
-    fn drop_chunk(&mut self, id: usize) {
-        let slot = &mut self.slots[id];
-        let number = slot.tail / CHUNK;
-        slot.len -= slot.tail % CHUNK;
-        slot.tail = self.chunks.cell(number).1;
-        self.chunks.release(number);
-        if slot.len == 0 {
-            slot.min = u64::MAX;
+    fn vacate_if_empty(&mut self, id: usize) {
+        if self.len(id) == 0 {
+            self.slots[id].min = u64::MAX;
             self.occupied.clear(id);
         }
     }
 
-    /// The places and indices of a slot's entries.
-    pub(super) fn contents(&self, id: usize) -> impl Iterator<Item = (u32, u32)> {
-        let mut place = self.slots[id].tail;
-        (0..self.slots[id].len).map(move |_| {
-            let (chunk, previous) = self.chunks.cell(place / CHUNK);
-            let item = (place, chunk[(place % CHUNK) as usize]);
-            place = if place % CHUNK == 1 {
-                previous
-            } else {
-                place - 1
-            };
-            item
-        })
+    /// The number of entries in a slot.
+    #[inline(always)]
+    pub(super) fn len(&self, id: usize) -> u32 {
+        self.slots[id].list.len()
     }
 
     #[inline]
@@ -219,14 +223,20 @@ impl Slots {
     #[inline]
     pub(super) fn earliest(&self) -> Option<(u64, usize)> {
         match self.slots.get(self.first) {
-            Some(slot) if slot.min == self.bound && slot.len > 0 => Some((slot.min, self.first)),
+            Some(slot) if slot.min == self.bound && slot.list.len() > 0 => {
+                Some((slot.min, self.first))
+            }
             _ => self.search(),
         }
     }
 
     fn search(&self) -> Option<(u64, usize)> {
         self.levels()
-            .filter_map(|level| self.occupied.ahead(level, self.cursor).next())
+            .filter_map(|level| {
+                self.occupied
+                    .ahead(level, self.cursor)
+                    .find(|&id| self.len(id) > 0)
+            })
             .map(|id| (self.slots[id].min, id))
             .min_by_key(|&(min, _)| min)
     }
@@ -234,6 +244,7 @@ impl Slots {
     /// Raises `bound` as far as it goes, and returns its slot.
     #[inline]
     pub(super) fn tighten(&mut self) -> Option<usize> {
+        self.end_lingering();
         let earliest = self.earliest();
         (self.bound, self.first) = earliest.unwrap_or((u64::MAX, 0));
         earliest.map(|(_, id)| id)
@@ -253,23 +264,22 @@ impl Slots {
     /// Most timeouts are cancelled, so starting sooner would be wasted work.
     pub(super) fn cascade_from(&self, id: usize) -> u64 {
         let (start, width) = self.range(id);
-        let lead = 2 * u64::from((self.slots[id].len / CROWD).next_power_of_two());
-        start.saturating_sub(lead.min(width))
+        let lead = 2 * u64::from((self.len(id) / CROWD).next_power_of_two());
+        start.saturating_sub(lead.min(width / 64 * 62))
     }
 
     /// From now on, nothing allocates while at most `entries` are filed.
     pub(super) fn reserve(&mut self, entries: usize) {
         self.add_levels(LEVELS);
-        let partial = entries.min(LEVELS * RING);
-        self.chunks
-            .reserve(partial + (entries - partial) / (CHUNK as usize - 1) + 1);
+        self.chunks.reserve_for(entries, LEVELS * RING);
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
+        self.end_lingering();
         let used = self
             .slots
             .iter()
-            .rposition(|slot| slot.len > 0)
+            .rposition(|slot| slot.list.len() > 0)
             .map_or(0, |id| id / RING + 1);
         self.slots.truncate(used * RING);
         self.slots.shrink_to_fit();
