@@ -56,7 +56,7 @@ impl Host {
     /// The work in one call is bounded: if more is due, the host is at once due again. It never
     /// sleeps, but under [`Wait::Precise`](crate::Wait::Precise) the host is called a little early
     /// and this spins for the rest. Under `Yield` and `Spin` the host is always due while a timer
-    /// is pending.
+    /// is less than a second away.
     pub fn turn(&self) {
         let Some(engine) = self.engine() else { return };
         if let Some(standby) = &engine.standby {
@@ -69,7 +69,10 @@ impl Host {
 
     /// When to call [`turn`](Self::turn) next, or `None` if there is no need. It can be in the past.
     pub fn next_deadline(&self) -> Option<Instant> {
-        Some(Instant(self.engine()?.bell.wake_time())).filter(|at| at.0 != NEVER)
+        let engine = self.engine()?;
+        // The bell is blank in the middle of another thread's turn.
+        let _between_turns = engine.turner.lock();
+        Some(Instant(engine.bell.wake_time())).filter(|at| at.0 != NEVER)
     }
 
     /// `None` in a child of `fork`.

@@ -124,10 +124,12 @@ fn end_lease<J: Job>() {
     J::with_lease(|lease| lease.0.set(None));
 }
 
-/// Whether this thread last leased that shard.
+/// Whether this thread holds the lease on that shard.
 #[inline(always)]
-pub(super) fn is_own<J: Job>(shard: &Shard<J>) -> bool {
-    J::with_lease(|lease| lease.0.get()).is_some_and(|(own, _)| ptr::eq(own, shard))
+pub(super) fn is_own<J: Job>(locked: &Locked<J>) -> bool {
+    J::with_lease(|lease| lease.0.get()).is_some_and(|(shard, tenancy)| {
+        ptr::eq(shard, locked.shard) && tenancy == locked.state.tenancy
+    })
 }
 
 /// This thread's shard, if it has a lease that still holds.

@@ -21,7 +21,7 @@ use crate::{
         Guard, Lock,
         sync::{AtomicBool, AtomicU64, Mutex, Ordering::Relaxed},
     },
-    wheel::{Key, Wheel},
+    wheel::{Key, MAX_TIMERS, Wheel, too_many},
 };
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
@@ -109,6 +109,11 @@ impl<J: Job> Locked<J> {
     /// Adds a timer and unlocks.
     #[inline(always)]
     pub(super) fn insert(mut self, deadline: u64, short: bool, job: J) -> Key {
+        if self.state.wheel.len() == MAX_TIMERS {
+            // Unlocked first, because unwinding drops the job.
+            drop(self);
+            too_many();
+        }
         let key = self.state.wheel.insert(deadline, job);
         self.promise(deadline, short);
         key

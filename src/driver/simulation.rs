@@ -63,7 +63,9 @@ struct State {
     wheel: Wheel<Timer>,
     /// The thread that is firing timers. Others wait, so that callbacks run one at a time.
     advancing: Option<ThreadId>,
-    /// Timers armed already due by that thread since time last moved.
+    /// Whether the timer that it is firing has armed another that is already due.
+    armed_due: bool,
+    /// How many have done so since time last moved.
     standstill: u32,
     /// A reading of the clock, and the wall clock's at that moment.
     wall: (u64, SystemTime),
@@ -83,6 +85,7 @@ impl Simulation {
             state: Mutex::new(State {
                 wheel,
                 advancing: None,
+                armed_due: false,
                 standstill: 0,
                 wall,
                 waiting: 0,
@@ -107,8 +110,8 @@ impl Simulation {
         let mut state = self.state.lock();
         let mut deadline = deadline;
         if state.advancing == Some(thread::current().id()) && deadline <= self.now.load(Acquire) {
-            state.standstill += 1;
-            if state.standstill > MOST_AT_ONE_INSTANT && self.leader.is_none() {
+            state.armed_due = true;
+            if state.standstill >= MOST_AT_ONE_INSTANT && self.leader.is_none() {
                 deadline = self.now() + MILLISECOND;
             }
         }
@@ -171,6 +174,7 @@ impl Simulation {
             });
             drop(timer.shadow);
             state = self.state.lock();
+            state.standstill += u32::from(mem::take(&mut state.armed_due));
         }
         state.advancing = outer;
         self.notify(&state);
@@ -180,16 +184,18 @@ impl Simulation {
     pub(crate) fn wait_for(&self, ready: impl Fn() -> bool) -> Option<u64> {
         let mut next = None;
         let state = self.wait_while(|state| {
+            if ready() {
+                return false;
+            }
             next = state
                 .wheel
                 .peek()
                 .map(|(_, deadline, _)| deadline)
                 .filter(|&at| at != NEVER);
-            !ready()
-                && (next.is_none()
-                    || state
-                        .advancing
-                        .is_some_and(|id| id != thread::current().id()))
+            next.is_none()
+                || state
+                    .advancing
+                    .is_some_and(|id| id != thread::current().id())
         });
         drop(state);
         next.filter(|_| !ready())

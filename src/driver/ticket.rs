@@ -78,7 +78,7 @@ impl WakerTicket {
         };
         match locked.state.wheel.at(self.index) {
             Some((key, at, armed)) if at == deadline => {
-                if !lease::is_own(self.shard) {
+                if !lease::is_own(&locked) {
                     return Found::Elsewhere;
                 }
                 if !armed.will_wake(waker) {
@@ -114,7 +114,9 @@ impl WakerTicket {
         let Some(key) = self.find(&locked, old) else {
             return false;
         };
-        if new <= now.max(locked.state.fired_through) {
+        // The last visit is recent whenever the driver is busy enough to batch.
+        let now = now.max(locked.state.fired_through);
+        if new <= now {
             Self::fire(locked, key);
             return false;
         }

@@ -99,7 +99,7 @@ impl<J: Job> Engine<J> {
     pub(super) fn turn(&self) -> bool {
         let mut guard = self.turner.lock();
         let turner = &mut *guard;
-        self.bell.reset(NEVER);
+        let expected = self.bell.reset(NEVER);
         let now = clock::system_now();
         let woke = turner.awake_since.unwrap_or_else(|| {
             turner.stats.wakeups += 1;
@@ -139,6 +139,10 @@ impl<J: Job> Engine<J> {
         let mut batch = mem::take(&mut turner.batch);
         drop(guard);
 
+        if next < expected {
+            // The ring for this may come too late to lower the bell, and so tell nobody.
+            self.bell.tell_waker();
+        }
         if let Some(standby) = &self.standby {
             standby.expect_turn_by(next);
         }

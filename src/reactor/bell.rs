@@ -65,17 +65,19 @@ impl Bell {
 
     /// Makes sure that the waiter is awake at `at`, without waking it before then.
     pub(crate) fn ring_by(&self, at: u64) {
-        if self.due.fetch_min(at, AcqRel) <= at {
-            return;
+        if self.due.fetch_min(at, AcqRel) > at {
+            self.sync();
+            self.tell_waker();
         }
-        match &self.ringer {
-            Ringer::Alarm(_) => self.sync(),
-            Ringer::Waker(waker, heir) => {
-                let heir = heir.lock().clone();
-                match heir {
-                    Some(thread) => thread.unpark(),
-                    None => crate::util::contain(|| waker.wake_by_ref()),
-                }
+    }
+
+    /// Tells a waiter that keeps its own time that the due time has moved earlier.
+    pub(crate) fn tell_waker(&self) {
+        if let Ringer::Waker(waker, heir) = &self.ringer {
+            let heir = heir.lock().clone();
+            match heir {
+                Some(thread) => thread.unpark(),
+                None => crate::util::contain(|| waker.wake_by_ref()),
             }
         }
     }

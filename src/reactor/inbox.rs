@@ -185,7 +185,8 @@ impl<C> Inbox<C> {
     }
 
     pub(super) fn wake(&self) {
-        self.woken.store(true, Release);
+        // A store would cut off another waker's release.
+        self.woken.swap(true, Release);
         self.bell.ring_by(0);
     }
 

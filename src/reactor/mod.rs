@@ -260,6 +260,9 @@ impl<T> Reactor<T> {
     }
 
     /// Refuses further commands from remotes. The timers that they have already sent still fire.
+    ///
+    /// An insert that is under way on another thread may still succeed, and shows in the first
+    /// poll after it returns.
     pub fn close(&mut self) {
         self.closed = true;
         if let Some(inbox) = self.inbox.get() {

@@ -133,6 +133,10 @@ impl InPoll<'_> {
                 _ => flow = ControlFlow::Break(()),
             }
         }
+        if flow.is_continue() && !self.events.is_empty() && self.events.capacity() == 1 {
+            // The alarm took the only room, which I/O may have wanted.
+            return self.poll(Some(Duration::ZERO));
+        }
         flow
     }
 }

@@ -54,6 +54,9 @@ pub(super) enum Command<T> {
 /// taken nothing for a whole second, they set the queue's contents aside for it and carry on.
 /// No command is ever dropped or reordered.
 ///
+/// The reactor spins for a sender that was preempted in the middle of a push, so do not pin both to
+/// one core with the reactor at a real-time priority.
+///
 /// ```
 /// use tickwheel::{Duration, Instant, Reactor};
 ///

@@ -1,7 +1,7 @@
 //! The ways to wait for a deadline, and the one routine that carries them out.
 
 use crate::{
-    clock::{self, MICROSECOND, NEVER},
+    clock::{self, MICROSECOND, MILLISECOND, NEVER},
     sys::{MAX_WAKE_DELAY, USUAL_WAKE_DELAY},
     util::sync::thread,
 };
@@ -11,8 +11,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-/// How a thread waits for the next deadline. None is ever early, and with no timer pending all
-/// of them sleep.
+/// How a thread waits for the next deadline. None is ever early, and all of them sleep while idle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Wait {
     /// Sleep in the kernel. Timers are late by its wake-up delay, some tens of microseconds.
@@ -22,9 +21,9 @@ pub enum Wait {
     ///
     /// The margin is learned from this machine's wake-up delay, and on Linux is at most 250 µs.
     Precise,
-    /// Never sleep, but offer the core to other threads between looks at the clock.
+    /// Like `Spin`, but offer the core to other threads between looks at the clock.
     Yield,
-    /// Never sleep. This takes a whole core.
+    /// Spin whenever a deadline is less than a second away. This takes a whole core.
     Spin,
 }
 
@@ -40,6 +39,8 @@ pub(crate) trait Bed {
     }
 }
 
+/// A cancel does not tell the waiter, so this bounds what is spent on a timer that is gone.
+const LONGEST_SPIN: u64 = 1_000 * MILLISECOND;
 /// A shorter sleep costs more CPU than spinning does.
 const SHORTEST_SLEEP: u64 = 10 * MICROSECOND;
 /// This close to the deadline a glance, which may be a system call, would overshoot it.
@@ -80,7 +81,7 @@ impl Wait {
         match self {
             Self::Sleep => 0,
             Self::Precise => margin.get(),
-            Self::Yield | Self::Spin => NEVER,
+            Self::Yield | Self::Spin => LONGEST_SPIN,
         }
     }
 

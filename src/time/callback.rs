@@ -10,7 +10,11 @@ use crate::{
     util::{contain, sync::Mutex},
     wheel::Key,
 };
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 /// Runs `callback` once `delay` has passed.
 ///
@@ -162,7 +166,8 @@ impl fmt::Debug for TimerHandle {
 #[derive(Clone)]
 enum Timer {
     System(CallbackTicket),
-    Simulated(Arc<Simulation>, Key),
+    /// Weak, because the simulation owns a repeating callback, which owns this.
+    Simulated(Weak<Simulation>, Key),
 }
 
 impl Timer {
@@ -173,7 +178,7 @@ impl Timer {
                 deadline(Instant(simulation.now())).0,
                 Action::Call(callback),
             );
-            return Self::Simulated(simulation, key);
+            return Self::Simulated(Arc::downgrade(&simulation), key);
         }
         let now = clock::system_now();
         let Instant(deadline) = deadline(Instant(now));
@@ -188,7 +193,9 @@ impl Timer {
     fn cancel(&self) -> bool {
         match self {
             Self::System(ticket) => ticket.cancel().is_some(),
-            Self::Simulated(simulation, key) => simulation.cancel(*key).is_some(),
+            Self::Simulated(simulation, key) => simulation
+                .upgrade()
+                .is_some_and(|clock| clock.cancel(*key).is_some()),
         }
     }
 
@@ -196,7 +203,7 @@ impl Timer {
     fn now(&self) -> u64 {
         match self {
             Self::System(_) => clock::system_now(),
-            Self::Simulated(simulation, _) => simulation.now(),
+            Self::Simulated(simulation, _) => simulation.upgrade().map_or(0, |clock| clock.now()),
         }
     }
 
@@ -206,7 +213,9 @@ impl Timer {
         let deadline = self.now().saturating_add(delay);
         let moved = match self {
             Self::System(ticket) => ticket.reset(deadline, delay < SHORT),
-            Self::Simulated(simulation, key) => simulation.reset(*key, deadline),
+            Self::Simulated(simulation, key) => simulation
+                .upgrade()
+                .is_some_and(|clock| clock.reset(*key, deadline)),
         };
         (deadline, moved)
     }

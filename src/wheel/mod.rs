@@ -376,7 +376,7 @@ impl<T> Wheel<T> {
 
 #[cold]
 #[track_caller]
-fn too_many() -> ! {
+pub(crate) fn too_many() -> ! {
     panic!("a timer wheel holds at most {MAX_TIMERS} timers")
 }
 
