@@ -69,6 +69,13 @@ impl Rig {
         rig
     }
 
+    /// Primed, and with `others` sleeps pending.
+    pub fn crowded<T: Sleeps>(entrant: &Entrant<T>, workers: usize, others: usize) -> Self {
+        let rig = Self::primed(entrant, workers);
+        rig.keep_pending::<T>(others);
+        rig
+    }
+
     /// Keeps a timer nearer than [`LONG`] pending and lets the runtime park. Without that, every
     /// timer armed would be the earliest, which costs tokio a system call.
     pub fn prime<T: Sleeps>(&self) {
@@ -116,7 +123,7 @@ impl Rig {
                     // Holding this worker until all have started puts each task on its own.
                     absent.fetch_sub(1, SeqCst);
                     while absent.load(SeqCst) > 0 {
-                        std::thread::yield_now();
+                        std::hint::spin_loop();
                     }
                     let stopwatch = Stopwatch::start();
                     job.await;

@@ -18,7 +18,15 @@ const ALONE: Entrant<Tickwheel> = Entrant::new(Role::Floor, "one-worker");
 const TOKIO_UTIL: Entrant<Tokio> = Entrant::new(Role::Peer, "tokio-util");
 
 pub fn cases() -> Vec<Case> {
-    let mut cases = arming();
+    // These are quick and close, so they get more rounds.
+    let thorough = |case: Case| {
+        if case.rounds > 1 {
+            case.rounds(5)
+        } else {
+            case
+        }
+    };
+    let mut cases: Vec<_> = arming().into_iter().map(thorough).collect();
     cases.extend(firing::costs());
     cases.extend(queueing());
     cases.extend(overdue());
@@ -135,9 +143,7 @@ fn sleep_and_drop<T: Sleeps>(_: &Entrant<T>) -> Repeat {
 }
 
 pub fn sleep_cost<T: Sleeps>(entrant: &Entrant<T>, workers: usize, others: usize) -> Sample {
-    let rig = Rig::primed(entrant, workers);
-    rig.keep_pending::<T>(others);
-    rig.cost(|| arm_and_drop::<T>)
+    Rig::crowded(entrant, workers, others).cost(|| arm_and_drop::<T>)
 }
 
 /// A future that is pending the first time that it is polled. Its caller polls again unasked.

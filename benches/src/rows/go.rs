@@ -117,9 +117,7 @@ fn ticker<T: TokioLike>(entrant: &Entrant<T>, workers: usize) -> Sample {
 
 fn timeouts<T: Timeouts>(entrant: &Entrant<T>, workers: usize, others: usize) -> Sample {
     const AT_ONCE: u64 = 10;
-    let rig = Rig::primed(entrant, workers);
-    rig.keep_pending::<T>(others);
-    rig.cost_of_each(AT_ONCE, || {
+    Rig::crowded(entrant, workers, others).cost_of_each(AT_ONCE, || {
         let mut slots: Vec<Pin<Box<_>>> = (0..AT_ONCE).map(|_| Box::pin(None)).collect();
         move |cx| {
             for slot in &mut slots {

@@ -1,5 +1,6 @@
 //! The cases, in the order of the page.
 
+mod adapters;
 mod callbacks;
 mod firing;
 mod floors;
@@ -20,6 +21,7 @@ pub const GROUPS: &[(&str, &str)] = &[
     ("F", "Futures, in tokio tasks"),
     ("L", "Lateness and wake-ups"),
     ("C", "Callbacks and other threads"),
+    ("A", "Adapters"),
     ("G", "Workloads in the manner of Go's"),
     ("S", "A server"),
     ("B", "Basic costs"),
@@ -36,6 +38,7 @@ pub fn all() -> Vec<Case> {
         lateness::cases(),
         callbacks::cases(),
         remote::cases(),
+        adapters::cases(),
         go::cases(),
         server::cases(),
         floors::cases(),

@@ -1,9 +1,9 @@
 //! S1: a TCP echo server on loopback, with a timeout on every read.
 //!
-//! Timers are a small part of its cost, smaller than the difference between two processes. So one
-//! server takes turns at each kind of timeout on the same connections. The client is a child
-//! process that sends one request on every connection while the server stands still, so that each
-//! sweep is the same work and the two never compete for a core.
+//! Timers are a small part of its cost, smaller than the machine's drift from one second to the
+//! next. So one server serves its connections a block at a time, and neighbouring blocks have
+//! different kinds of timeout. The client is a child process that sends a block's requests while
+//! the server stands still, so that the two never compete for a core.
 
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -28,7 +28,11 @@ const REMOVED: Metric = Metric::score("share of tokio's timer cost removed");
 
 const CONNECTIONS: usize = 10_000;
 const REQUEST: [u8; 32] = [b'?'; 32];
-const TURNS: usize = 24;
+const BLOCK: usize = 100;
+/// Each connection moves on to the next kind of timeout this many times.
+const ROTATIONS: usize = 12;
+/// Measured requests on each connection in one rotation.
+const SWEEPS: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -39,10 +43,13 @@ enum Kind {
 
 const KINDS: [Kind; 3] = [Kind::Tickwheel, Kind::Tokio, Kind::None];
 
+/// Nanoseconds of CPU per request in neighbouring blocks, in the order of [`KINDS`].
+type Trio = [f64; KINDS.len()];
+
 /// The index of the kind of timeout that the next read gets.
 static KIND: AtomicUsize = AtomicUsize::new(0);
 static SERVED: AtomicUsize = AtomicUsize::new(0);
-static SWEPT: Notify = Notify::const_new();
+static BLOCK_SERVED: Notify = Notify::const_new();
 
 pub fn cases() -> Vec<Case> {
     let mut all = contenders![OURS => |_| server()];
@@ -65,21 +72,25 @@ fn server() -> Sample {
     let rig = Rig::new(OURS.mode, 1);
     rig.prime::<Tickwheel>();
     rig.prime::<Tokio>();
-    let turns = rig.run(async {
+    // Each library gets as many timers as it would hold if all connections were its own.
+    let elsewhere = CONNECTIONS - CONNECTIONS / KINDS.len();
+    rig.keep_pending::<Tickwheel>(elsewhere);
+    rig.keep_pending::<Tokio>(elsewhere);
+    let trios = rig.run(async {
         let mut client = connect().await.unwrap();
-        let mut turns = [[0.0; KINDS.len()]; TURNS];
-        for (number, turn) in turns.iter_mut().enumerate() {
-            for kind in (number..).take(KINDS.len()).map(|kind| kind % KINDS.len()) {
-                KIND.store(kind, Relaxed);
-                // The first sweep still cancels timeouts of the kind before.
-                sweep(&mut client).await.unwrap();
-                turn[kind] = sweep(&mut client).await.unwrap();
+        let mut trios = Vec::new();
+        for rotation in 0..ROTATIONS {
+            // This sweep still cancels timeouts of the kind before.
+            sweep(&mut client, rotation).await;
+            for _ in 0..SWEEPS {
+                trios.extend(sweep(&mut client, rotation).await);
             }
         }
         assert!(client.wait().unwrap().success());
-        turns
+        trios
     });
-    let typical = |figure: fn([f64; 3]) -> f64| median(&turns.map(figure));
+    let typical =
+        |figure: fn(Trio) -> f64| median(&Vec::from_iter(trios.iter().copied().map(figure)));
     let ours_added = typical(|[ours, _, none]| ours - none);
     let tokio_added = typical(|[_, tokio, none]| tokio - none);
     Sample::of(CPU, typical(|[ours, ..]| ours))
@@ -117,30 +128,44 @@ async fn echo(mut stream: TcpStream) {
         };
         let Ok(length @ 1..) = length else { return };
         stream.write_all(&buffer[..length]).await.unwrap();
-        if (SERVED.fetch_add(1, Relaxed) + 1).is_multiple_of(CONNECTIONS) {
-            SWEPT.notify_one();
+        if (SERVED.fetch_add(1, Relaxed) + 1).is_multiple_of(BLOCK) {
+            BLOCK_SERVED.notify_one();
         }
     }
 }
 
-/// Serves one request on every connection, and returns the nanoseconds of CPU for each.
-async fn sweep(client: &mut Child) -> io::Result<f64> {
-    // Blocks the runtime on purpose.
-    client.stdin.as_mut().unwrap().write_all(&[0])?;
-    client.stdout.as_mut().unwrap().read_exact(&mut [0])?;
-    let stopwatch = Stopwatch::start();
-    SWEPT.notified().await;
-    Ok(nanos(stopwatch.read().cpu) / CONNECTIONS as f64)
+/// Serves one request on every connection.
+async fn sweep(client: &mut Child, rotation: usize) -> Vec<Trio> {
+    let mut trios = vec![Trio::default(); (CONNECTIONS / BLOCK).div_ceil(KINDS.len())];
+    for block in 0..CONNECTIONS / BLOCK {
+        let kind = (block + rotation) % KINDS.len();
+        KIND.store(kind, Relaxed);
+        // Blocks the runtime on purpose.
+        client.stdin.as_mut().unwrap().write_all(&[0]).unwrap();
+        client
+            .stdout
+            .as_mut()
+            .unwrap()
+            .read_exact(&mut [0])
+            .unwrap();
+        let stopwatch = Stopwatch::start();
+        BLOCK_SERVED.notified().await;
+        trios[block / KINDS.len()][kind] = nanos(stopwatch.read().cpu) / BLOCK as f64;
+    }
+    trios.truncate(CONNECTIONS / BLOCK / KINDS.len());
+    trios
 }
 
-/// For each byte on its input, checks the last replies, sends new requests and prints a byte.
+/// For each byte on its input, takes the next block of connections, checks their last replies,
+/// sends new requests and prints a byte.
 pub fn client(server: SocketAddr) -> anyhow::Result<()> {
     let connect = |_| std::net::TcpStream::connect(server);
     let streams: Vec<_> = (0..CONNECTIONS).map(connect).collect::<Result<_, _>>()?;
-    for (sweep, order) in io::stdin().lock().bytes().enumerate() {
+    let blocks = streams.chunks(BLOCK).cycle().enumerate();
+    for (order, (number, block)) in io::stdin().lock().bytes().zip(blocks) {
         order?;
-        for mut stream in &streams {
-            if sweep > 0 {
+        for mut stream in block {
+            if number >= CONNECTIONS / BLOCK {
                 let mut reply = [0; REQUEST.len()];
                 stream.read_exact(&mut reply)?;
                 anyhow::ensure!(reply == REQUEST, "wrong reply");

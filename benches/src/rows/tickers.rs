@@ -21,7 +21,7 @@ const INTERVAL: Entrant<Tickwheel> = Entrant::new(Role::Ours, "interval");
 const ON_TIME: Metric = Metric::score("ticks within their period");
 const DRIFT: Metric = Metric::time("drift");
 
-const LENGTH: Duration = ms(250);
+const LENGTH: Duration = ms(400);
 
 pub fn cases() -> Vec<Case> {
     let against_sleeps = |period: Duration, cpu_share| {
@@ -105,18 +105,6 @@ impl Ticks {
             .and(ON_TIME, on_time)
             .and(DRIFT, self.drift as f64)
     }
-
-    /// Keeps the schedule for a library that can only wait until an instant.
-    fn run_with(mut self, mut wait_until: impl FnMut(Instant)) -> Sample {
-        let mut next = self.start;
-        loop {
-            wait_until(next);
-            if !self.record(next) {
-                return self.finish();
-            }
-            next += self.period;
-        }
-    }
 }
 
 fn ticker(period: Duration, length: Duration) -> Sample {
@@ -128,7 +116,17 @@ fn ticker(period: Duration, length: Duration) -> Sample {
 }
 
 fn by_sleeping(period: Duration, sleep: fn(Duration)) -> Sample {
-    Ticks::new(period, LENGTH).run_with(|at| sleep(at.saturating_duration_since(Instant::now())))
+    let mut ticks = Ticks::new(period, LENGTH);
+    let mut next = ticks.start;
+    loop {
+        sleep(next.saturating_duration_since(Instant::now()));
+        if !ticks.record(next) {
+            return ticks.finish();
+        }
+        next = MissedTickBehavior::Skip
+            .next_tick(next.into(), tickwheel::Instant::now(), period)
+            .into();
+    }
 }
 
 fn reactor(period: Duration) -> Sample {

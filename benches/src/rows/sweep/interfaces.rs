@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::sync::mpsc;
 use std::task::Context;
 use std::thread;
-use std::time::Duration;
 
 use mio::Events;
 use tickwheel::wheel::{Key, Wheel};
@@ -14,7 +13,7 @@ use tickwheel::{
     delay_queue,
 };
 
-use crate::measure::{ms, tally, us};
+use crate::measure::{tally, us};
 
 pub type Canceller<H> = Box<dyn Fn(H) -> bool + Send>;
 
@@ -37,8 +36,8 @@ pub trait Interface: 'static {
         None
     }
 
-    /// Waits until all of `handles`, which are due within 1 ms, have fired, and takes them.
-    async fn fire(&mut self, handles: &mut Vec<Self::Handle>);
+    /// Waits until all of `handles`, which are due by `last`, have fired, and takes them.
+    async fn fire(&mut self, handles: &mut Vec<Self::Handle>, last: Instant);
     /// How many timers remain once all work in other threads is done.
     fn left(&mut self) -> usize;
 }
@@ -84,8 +83,8 @@ impl Interface for OnWheel {
         self.wheel.cancel(key).is_some()
     }
 
-    async fn fire(&mut self, keys: &mut Vec<Key>) {
-        self.now += ms(1);
+    async fn fire(&mut self, keys: &mut Vec<Key>, last: Instant) {
+        self.now = last;
         let now = self.nanos(self.now);
         keys.drain(..)
             .for_each(|_| self.wheel.pop_expired(now).unwrap());
@@ -117,7 +116,7 @@ impl Interface for OnReactor {
         self.0.cancel(key).is_some()
     }
 
-    async fn fire(&mut self, keys: &mut Vec<Key>) {
+    async fn fire(&mut self, keys: &mut Vec<Key>, _: Instant) {
         for _ in keys.drain(..) {
             while self.0.pop_expired().is_none() {
                 self.0.poll(&mut self.1, None).unwrap();
@@ -138,8 +137,8 @@ pub struct OnRemote {
 }
 
 impl OnRemote {
-    fn report_after(&self, delay: Duration) -> (usize, usize) {
-        self.remote.insert(Instant::now() + delay, true).unwrap();
+    fn report_at(&self, at: Instant) -> (usize, usize) {
+        self.remote.insert(at, true).unwrap();
         self.reports.recv().unwrap()
     }
 }
@@ -183,12 +182,12 @@ impl Interface for OnRemote {
         Some(Box::new(move |key| remote.cancel(key)))
     }
 
-    async fn fire(&mut self, keys: &mut Vec<RemoteKey>) {
-        assert_eq!(self.report_after(ms(1)).0, keys.drain(..).len());
+    async fn fire(&mut self, keys: &mut Vec<RemoteKey>, last: Instant) {
+        assert_eq!(self.report_at(last).0, keys.drain(..).len());
     }
 
     fn left(&mut self) -> usize {
-        self.report_after(Duration::ZERO).1
+        self.report_at(Instant::now()).1
     }
 }
 
@@ -230,9 +229,9 @@ impl Interface for Futures {
         Some(Box::new(|_| true))
     }
 
-    async fn fire(&mut self, sleeps: &mut Vec<Sleep>) {
+    async fn fire(&mut self, sleeps: &mut Vec<Sleep>, last: Instant) {
         if let Some(clock) = &self.0 {
-            clock.advance(ms(1));
+            clock.advance(last - clock.now());
         }
         for sleep in sleeps.drain(..) {
             sleep.await;
@@ -267,7 +266,7 @@ impl Interface for OnDelayQueue {
         self.0.try_remove(&key).is_some()
     }
 
-    async fn fire(&mut self, keys: &mut Vec<Self::Handle>) {
+    async fn fire(&mut self, keys: &mut Vec<Self::Handle>, _: Instant) {
         for _ in keys.drain(..) {
             poll_fn(|cx| self.0.poll_expired(cx)).await.unwrap();
         }
@@ -286,7 +285,7 @@ pub struct Callbacks {
 impl Callbacks {
     fn settle(&self) {
         while tally::total() < self.expected {
-            thread::sleep(us(1500));
+            thread::sleep(us(500));
         }
         assert_eq!(tally::total(), self.expected);
     }
@@ -321,7 +320,8 @@ impl Interface for Callbacks {
         }))
     }
 
-    async fn fire(&mut self, handles: &mut Vec<TimerHandle>) {
+    async fn fire(&mut self, handles: &mut Vec<TimerHandle>, last: Instant) {
+        thread::sleep(last.saturating_duration_since(Instant::now()));
         self.settle();
         handles.clear();
     }

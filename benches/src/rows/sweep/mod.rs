@@ -2,6 +2,7 @@
 
 mod interfaces;
 
+use std::ops::Range;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -87,8 +88,15 @@ fn under_smol(timers: usize) -> Sample {
     async_io::block_on(executor.run(executor.spawn(sweep(Futures::new(), timers))))
 }
 
+/// When timers that are left to fire are due: late enough for all to have been armed by then.
+fn firing_window(timers: usize) -> Range<Duration> {
+    let start = us(20) + Duration::from_nanos(150 * timers as u64);
+    start..start + ms(1).max(start / 4)
+}
+
 impl Shape {
-    fn delays(self, timers: usize) -> Vec<Duration> {
+    fn delays(self, timers: usize, passes: usize) -> Vec<Duration> {
+        let firing = firing_window(timers);
         let mut dice = Dice::new(1);
         let mut burst = FAR;
         let delay = |index: usize| match self {
@@ -102,9 +110,9 @@ impl Shape {
                 burst + dice.duration(&(Duration::ZERO..us(100)))
             }
             Self::ResetEarlier => dice.duration(&(2 * FAR..3 * FAR)),
-            Self::Fire => dice.duration(&(us(1)..ms(1))),
+            Self::Fire => dice.duration(&firing),
         };
-        (0..timers).map(delay).collect()
+        (0..timers * passes).map(delay).collect()
     }
 }
 
@@ -120,7 +128,7 @@ async fn sweep<I: Interface>(mut interface: I, timers: usize) -> Sample {
             _ => (200_000 / timers).max(1),
         };
         // Few timers get new deadlines in each pass, or a shape would be just one of its values.
-        let delays = shape.delays(timers * passes);
+        let delays = shape.delays(timers, passes);
         if passes > 1 {
             run(&mut interface, shape, &delays, timers).await;
         }
@@ -146,13 +154,14 @@ async fn run<I: Interface>(
     let other_thread = canceller
         .map(|cancel| thread::spawn(move || assert!(handed.into_iter().flatten().all(cancel))));
     let mut handles = Vec::with_capacity(timers);
+    let last = firing_window(timers).end;
 
     let stopwatch = Stopwatch::start();
     for delays in delays.chunks(timers) {
         let now = interface.now();
         handles.extend(delays.iter().map(|&delay| interface.arm(now + delay, cx)));
         match shape {
-            Shape::Fire => interface.fire(&mut handles).await,
+            Shape::Fire => interface.fire(&mut handles, now + last).await,
             Shape::OtherThread => {
                 hand_over
                     .send(std::mem::replace(&mut handles, Vec::with_capacity(timers)))
