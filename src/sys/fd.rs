@@ -8,6 +8,9 @@ use std::{
     time::Duration,
 };
 
+/// mio passes any timeout on to `kevent`, and Apple's refuses a longer one than this, some 68 years.
+pub(super) const LONGEST: Duration = Duration::from_secs(i32::MAX as u64);
+
 impl Alarm {
     pub(crate) fn in_poll(registry: &Registry, token: Token) -> io::Result<Self> {
         let alarm = Self::new()?;
@@ -25,7 +28,7 @@ impl Alarm {
         events: &mut Events,
         timeout: Option<Duration>,
     ) -> io::Result<()> {
-        poll.poll(events, timeout)
+        poll.poll(events, timeout.map(|timeout| timeout.min(LONGEST)))
     }
 
     /// Waits for the alarm alone. A signal ends the wait early.

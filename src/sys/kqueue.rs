@@ -1,12 +1,16 @@
 //! Apple's systems and FreeBSD: a kqueue that holds one `EVFILT_TIMER`.
 
-use super::{WallSteps, fd::check};
+use super::{
+    Process, WallSteps,
+    fd::{LONGEST, check},
+};
 use crate::{
     clock::{self, MICROSECOND, MILLISECOND, NEVER},
     util::sync::Mutex,
 };
 use std::{
-    io, mem,
+    io,
+    mem::{self, ManuallyDrop},
     os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
     ptr,
     time::Duration,
@@ -21,11 +25,9 @@ const NOTES: u32 = libc::NOTE_NSECONDS | libc::NOTE_CRITICAL;
 #[cfg(not(target_vendor = "apple"))]
 const NOTES: u32 = libc::NOTE_NSECONDS;
 
-/// Some 68 years. A later deadline gets an early ring, which the contract allows.
-const LONGEST: u64 = i32::MAX as u64 * 1_000_000_000;
-
 pub(crate) struct Alarm {
-    queue: OwnedFd,
+    queue: ManuallyDrop<OwnedFd>,
+    process: Process,
     /// Keeps one thread's delete and add together.
     setting: Mutex<()>,
 }
@@ -37,7 +39,8 @@ impl Alarm {
         // SAFETY: the descriptor is open, and the command takes an integer.
         check(unsafe { libc::fcntl(queue.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) })?;
         Ok(Self {
-            queue,
+            queue: ManuallyDrop::new(queue),
+            process: Process::current(),
             setting: Mutex::new(()),
         })
     }
@@ -49,9 +52,11 @@ impl Alarm {
         let _ = self.change(libc::EV_DELETE, 0);
         if at != NEVER {
             // Relative, because an absolute time in nanoseconds means the wall clock.
-            let delay = at.saturating_sub(clock::system_now()).clamp(1, LONGEST);
+            let delay = at.saturating_sub(clock::system_now());
+            // A later deadline gets an early ring, which the contract allows.
+            let delay = delay.clamp(1, clock::nanos(LONGEST));
             self.change(libc::EV_ADD | libc::EV_ONESHOT, delay)
-                .expect("a kqueue takes one timer");
+                .expect("the system has room for one more kqueue timer");
         }
     }
 
@@ -65,6 +70,16 @@ impl Alarm {
         let queue = self.queue.as_raw_fd();
         // SAFETY: there is one change, as the count says. With no room for events it never blocks.
         check(unsafe { libc::kevent(queue, &event, 1, ptr::null_mut(), 0, ptr::null()) })
+    }
+}
+
+/// A child of `fork` does not inherit a kqueue, so there its number may be some other file's.
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        if self.process.is_current() {
+            // SAFETY: this is the field's last use.
+            unsafe { ManuallyDrop::drop(&mut self.queue) };
+        }
     }
 }
 

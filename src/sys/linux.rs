@@ -96,11 +96,16 @@ pub(crate) fn sleep_exactly(duration: Duration, sleep: impl FnOnce(Duration)) {
 /// the clock is set and on resuming from suspend.
 pub(crate) fn wall_steps() -> io::Result<Option<WallSteps>> {
     let timer = create(libc::CLOCK_REALTIME)?;
-    set(
-        timer.as_fd(),
-        Duration::from_nanos(i64::MAX as u64),
-        libc::TFD_TIMER_CANCEL_ON_SET,
-    )?;
+    let never = Duration::from_nanos(i64::MAX as u64);
+    if let Err(error) = set(timer.as_fd(), never, libc::TFD_TIMER_CANCEL_ON_SET) {
+        match error.raw_os_error() {
+            // The clock was set during the call, which armed the timer all the same.
+            Some(libc::ECANCELED) => {}
+            // Sandboxes that stand in for the kernel, such as gVisor, may not know the flag.
+            Some(libc::EINVAL) => return Ok(None),
+            _ => return Err(error),
+        }
+    }
     let mut timer = File::from(timer);
     Ok(Some(Box::new(move || _ = timer.read_exact(&mut [0; 8]))))
 }

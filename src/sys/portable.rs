@@ -49,15 +49,9 @@ impl Alarm {
     ) -> io::Result<()> {
         self.waiting.store(true, SeqCst);
         let at = self.at.load(SeqCst);
-        let left = Duration::from_nanos(at.saturating_sub(clock::system_now())).min(LONGEST);
-        let result = poll.poll(
-            events,
-            (at != NEVER)
-                .then_some(left)
-                .into_iter()
-                .chain(timeout)
-                .min(),
-        );
+        let left = (at != NEVER).then(|| at.saturating_sub(clock::system_now()));
+        let timeout = left.map(Duration::from_nanos).into_iter().chain(timeout);
+        let result = poll.poll(events, timeout.min().map(|timeout| timeout.min(LONGEST)));
         self.waiting.store(false, SeqCst);
         result
     }
