@@ -31,10 +31,10 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Duty {
-    MustFire,
-    MustNotFire,
+    Fire,
+    StaySilent,
     /// It was cancelled too late to be sure.
-    MayFire,
+    Either,
 }
 
 #[derive(Debug)]
@@ -52,8 +52,8 @@ impl History {
         match (self.firings, self.duty, early) {
             (_, _, Some(at)) => Some(format!("fired {:?} early", self.not_before - at)),
             (2.., _, _) => Some(format!("fired {} times", self.firings)),
-            (1, Duty::MustNotFire, _) => Some("fired after it was cancelled".into()),
-            (0, Duty::MustFire, _) => Some("was dropped without firing".into()),
+            (1, Duty::StaySilent, _) => Some("fired after it was cancelled".into()),
+            (0, Duty::Fire, _) => Some("was dropped without firing".into()),
             _ => None,
         }
     }
@@ -66,7 +66,7 @@ impl Record {
         ARMED.fetch_add(1, Relaxed);
         Arc::new(Self(Mutex::new(History {
             kind,
-            duty: Duty::MustFire,
+            duty: Duty::Fire,
             not_before: deadline,
             fired_at: None,
             firings: 0,
@@ -108,8 +108,8 @@ impl Record {
 
     pub fn cancel(&self, certain: bool) {
         self.history().duty = match certain {
-            true => Duty::MustNotFire,
-            false => Duty::MayFire,
+            true => Duty::StaySilent,
+            false => Duty::Either,
         };
     }
 }
@@ -149,9 +149,9 @@ fn only_a_timer_that_ends_once_and_on_time_passes() {
         history.fault().is_none()
     };
     for (duty, unfired, fired) in [
-        (Duty::MustFire, false, true),
-        (Duty::MustNotFire, true, false),
-        (Duty::MayFire, true, true),
+        (Duty::Fire, false, true),
+        (Duty::StaySilent, true, false),
+        (Duty::Either, true, true),
     ] {
         assert_eq!(passes(duty, 0, 0), unfired);
         assert_eq!(passes(duty, 1, 1000), fired);
