@@ -5,6 +5,7 @@
 use super::{
     Key, Wheel,
     front::{HEAP, RUN},
+    recent::RECENT,
     slab::NONE,
     slots::{CROWD, RING, TICK},
 };
@@ -168,7 +169,7 @@ impl Wheel<usize> {
             let mut previous = None;
             for id in slots.occupied.ahead(level, slots.cursor) {
                 let slot = slots.slots[id];
-                assert!(slot.list.len() > 0 || id == slots.lingering);
+                assert!(slot.list.len() > 0);
                 assert!(slots.bound <= slot.min && previous < Some(slot.min));
                 previous = Some(slot.min);
                 let (start, width) = slots.range(id);
@@ -188,6 +189,12 @@ impl Wheel<usize> {
                     check_place(index, place);
                 }
             }
+        }
+        for (place, &index) in (RECENT..).zip(self.recent.indices()) {
+            assert!(
+                slots.bound <= self.recent.min && self.recent.min <= entries.entry(index).deadline
+            );
+            check_place(index, place);
         }
         let run = || (RUN..).zip(&front.run).filter(|&(_, &index)| index != NONE);
         assert_eq!(run().count() + front.holes, front.run.len());

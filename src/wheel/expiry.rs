@@ -27,6 +27,9 @@ impl<T> Wheel<T> {
 
     #[inline(never)]
     fn open_until_due(&mut self, now: u64) -> Option<u32> {
+        if !self.recent.indices().is_empty() {
+            self.file_recent();
+        }
         loop {
             let slot = self.slots.tighten();
             if let Some(index) = self.front.first(&self.entries) {
@@ -144,7 +147,13 @@ impl<T> Wheel<T> {
     /// The earliest entry's index, and how many entries it took to find it.
     pub(super) fn search_earliest(&self) -> (Option<u32>, usize) {
         let with_order = |index| (self.entries.order(index), index);
-        let mut best = self.front.first(&self.entries).map(with_order);
+        let unfiled = self
+            .recent
+            .indices()
+            .iter()
+            .copied()
+            .chain(self.front.first(&self.entries));
+        let mut best = unfiled.map(with_order).min();
         let mut searched = 0;
         for level in self.slots.levels() {
             for id in self.slots.occupied.ahead(level, self.slots.cursor) {
@@ -168,6 +177,7 @@ impl<T> Wheel<T> {
     #[cold]
     pub(super) fn bring_earliest_forward(&mut self) {
         *self.long_peek.get_mut() = false;
+        self.file_recent();
         while let Some(id) = self.slots.tighten() {
             let first = self.front.first(&self.entries);
             if first.is_some_and(|index| self.entries.entry(index).deadline < self.slots.bound) {

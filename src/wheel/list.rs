@@ -95,12 +95,13 @@ impl List {
         self.tail
     }
 
-    /// Takes out the index at `place`. Returns whether `close_holes` must now be called.
+    /// Takes out the index at `place`. Returns whether `close_holes` must now be called, which is
+    /// always so when the list has become empty.
     #[inline(always)]
     pub(super) fn remove(&mut self, place: u32, pool: &mut Pool) -> bool {
         *pool.at(place) = core::mem::replace(&mut self.holes, HOLE | place);
         self.len -= 1;
-        self.cells - self.len == MAX_HOLES
+        self.len == 0 || self.cells - self.len == MAX_HOLES
     }
 
     /// Fills the holes from the end of the list, and tells `moved` each index and its new place.

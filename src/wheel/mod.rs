@@ -8,6 +8,7 @@ mod entry;
 mod expiry;
 mod front;
 mod list;
+mod recent;
 mod slab;
 mod slots;
 
@@ -20,6 +21,7 @@ use core::{
 };
 use entry::{Entries, Entry};
 use front::Front;
+use recent::{RECENT, Recent};
 use slots::Slots;
 
 /// The most timers that one wheel holds at a time: 2³⁰ − 1, a little over a billion.
@@ -50,6 +52,7 @@ pub const MAX_TIMERS: usize = (1 << 30) - 1;
 /// ```
 pub struct Wheel<T> {
     entries: Entries<T>,
+    recent: Recent,
     slots: Slots,
     front: Front,
     inserted: u64,
@@ -71,6 +74,7 @@ impl<T> Wheel<T> {
     pub const fn starting_at(now: u64) -> Self {
         Self {
             entries: Entries::new(),
+            recent: Recent::EMPTY,
             slots: Slots::new(now),
             front: Front::new(),
             inserted: 0,
@@ -130,7 +134,7 @@ impl<T> Wheel<T> {
         let rank = NonZeroU64::MIN | self.inserted << 1;
         self.inserted += 1;
         let index = self.entries.claim();
-        let place = self.slots.push(index, deadline);
+        let place = self.admit(index, deadline);
         let (cell, link) = self.entries.cell_mut(index);
         // The cell is empty, so there is nothing to drop.
         core::mem::forget(cell.replace(Entry {
@@ -226,11 +230,16 @@ impl<T> Wheel<T> {
             .front
             .first(&self.entries)
             .map(|index| self.entries.entry(index).deadline);
-        if self.front.run.len() - self.front.holes + self.front.heap.len() == self.len() {
-            return front;
-        }
-        let (min, _) = self.slots.earliest()?;
-        Some(min.min(self.slots.chore).min(front.unwrap_or(u64::MAX)))
+        let filed = self
+            .slots
+            .earliest()
+            .map(|(min, _)| min.min(self.slots.chore));
+        let next = self
+            .recent
+            .min
+            .min(front.unwrap_or(u64::MAX))
+            .min(filed.unwrap_or(u64::MAX));
+        (!self.is_empty()).then_some(next)
     }
 
     /// The timer that would expire first, with its key and exact deadline.
@@ -351,11 +360,33 @@ impl<T> Wheel<T> {
         }
     }
 
+    /// Gives a place to an entry that has none.
+    #[inline(always)]
+    fn admit(&mut self, index: u32, deadline: u64) -> u32 {
+        if self.recent.is_full() {
+            self.file_recent();
+        }
+        self.slots.bound = self.slots.bound.min(deadline);
+        self.recent.push(index, deadline)
+    }
+
+    #[inline(never)]
+    fn file_recent(&mut self) {
+        for &index in self.recent.indices() {
+            let (entry, place) = self.entries.cell_mut(index);
+            let entry = entry.as_ref().expect("a recent index has an entry");
+            *place = self.slots.push(index, entry.deadline);
+        }
+        self.recent.clear();
+    }
+
     #[inline(always)]
     fn unfile(&mut self, place: u32) {
-        if place < front::RUN {
+        if place < RECENT {
             self.slots
                 .remove(place, |index, place| self.entries.set_place(index, place));
+        } else if place < front::RUN {
+            self.recent.remove(place, &mut self.entries);
         } else {
             self.front.remove_any(place, &mut self.entries);
         }
@@ -364,7 +395,8 @@ impl<T> Wheel<T> {
     #[inline(never)]
     fn relocate(&mut self, index: u32, place: u32, deadline: u64) {
         self.unfile(place);
-        self.refile(index, deadline);
+        let place = self.admit(index, deadline);
+        self.entries.set_place(index, place);
     }
 
     #[inline(never)]

@@ -83,13 +83,8 @@ pub(super) struct Slots {
     pub(super) crowded: Bitmap,
     /// The tick that deadlines are filed relative to.
     pub(super) cursor: u64,
-    /// At most every slot's `min`.
+    /// At most every slot's `min`, and that of the entries still to be filed.
     pub(super) bound: u64,
-    /// The slot that gave `bound`. It may have emptied since.
-    first: usize,
-    /// The one slot that may be empty and yet count as occupied. It keeps its chunk, since a
-    /// timeout that was alone in its slot is usually followed by another.
-    pub(super) lingering: usize,
     /// At most the time at which a crowded slot next needs a turn.
     pub(super) chore: u64,
 }
@@ -103,8 +98,6 @@ impl Slots {
             crowded: Bitmap([0; LEVELS * 2]),
             cursor: now / TICK,
             bound: u64::MAX,
-            first: 0,
-            lingering: usize::MAX,
             chore: u64::MAX,
         }
     }
@@ -117,13 +110,10 @@ impl Slots {
         level / RING * RING + (tick >> (level % 64)) as usize % RING
     }
 
-    /// Files an entry and returns its place.
+    /// Files an entry, whose deadline `bound` must already cover, and returns its place.
     #[inline(always)]
     pub(super) fn push(&mut self, index: u32, deadline: u64) -> u32 {
         let id = self.locate(deadline);
-        if deadline < self.bound {
-            (self.bound, self.first) = (deadline, id);
-        }
         if let Some(slot) = self.slots.get_mut(id) {
             if let Some(place) = slot.list.push(index, &mut self.chunks) {
                 slot.min = slot.min.min(deadline);
@@ -166,22 +156,6 @@ impl Slots {
         let id = self.chunks.owner(place);
         if self.slots[id].list.remove(place, &mut self.chunks) {
             self.close_holes(id, moved);
-        } else if self.len(id) == 0 && id != self.lingering {
-            self.linger(id);
-        }
-    }
-
-    #[inline(never)]
-    fn linger(&mut self, id: usize) {
-        self.end_lingering();
-        self.lingering = id;
-    }
-
-    #[inline]
-    fn end_lingering(&mut self) {
-        let id = core::mem::replace(&mut self.lingering, usize::MAX);
-        if self.slots.get(id).is_some_and(|slot| slot.list.len() == 0) {
-            self.close_holes(id, |_, _| {});
         }
     }
 
@@ -222,31 +196,17 @@ impl Slots {
     /// The least `min` and its slot.
     #[inline]
     pub(super) fn earliest(&self) -> Option<(u64, usize)> {
-        match self.slots.get(self.first) {
-            Some(slot) if slot.min == self.bound && slot.list.len() > 0 => {
-                Some((slot.min, self.first))
-            }
-            _ => self.search(),
-        }
-    }
-
-    fn search(&self) -> Option<(u64, usize)> {
         self.levels()
-            .filter_map(|level| {
-                self.occupied
-                    .ahead(level, self.cursor)
-                    .find(|&id| self.len(id) > 0)
-            })
+            .filter_map(|level| self.occupied.ahead(level, self.cursor).next())
             .map(|id| (self.slots[id].min, id))
             .min_by_key(|&(min, _)| min)
     }
 
-    /// Raises `bound` as far as it goes, and returns its slot.
+    /// Raises `bound` as far as it goes, and returns its slot. Every entry must be filed.
     #[inline]
     pub(super) fn tighten(&mut self) -> Option<usize> {
-        self.end_lingering();
         let earliest = self.earliest();
-        (self.bound, self.first) = earliest.unwrap_or((u64::MAX, 0));
+        self.bound = earliest.map_or(u64::MAX, |(min, _)| min);
         earliest.map(|(_, id)| id)
     }
 
@@ -275,7 +235,6 @@ impl Slots {
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
-        self.end_lingering();
         let used = self
             .slots
             .iter()
