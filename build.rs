@@ -18,7 +18,7 @@ fn main() {
         _ => "portable",
     };
     println!(r#"cargo::rustc-cfg=backend="{backend}""#);
-    if matches!(backend, "linux" | "kqueue") {
+    if matches!(backend, "linux" | "kqueue" | "loom") {
         println!("cargo::rustc-cfg=alarm_fd");
     }
 }

@@ -14,6 +14,8 @@ mod clock;
 mod driver;
 #[cfg(feature = "std")]
 pub mod error;
+#[cfg(all(test, tickwheel_loom))]
+mod models;
 #[cfg(feature = "std")]
 mod reactor;
 #[cfg(feature = "std")]

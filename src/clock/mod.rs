@@ -21,7 +21,11 @@ fn base() -> std::time::Instant {
     *BASE.get_or_init(std::time::Instant::now)
 }
 
+#[cfg(tickwheel_loom)]
+pub(crate) use crate::util::sync::model::world::now as system_now;
+
 /// Reads the system's monotonic clock, which is std's.
+#[cfg(not(tickwheel_loom))]
 #[inline]
 pub(crate) fn system_now() -> u64 {
     let base = base();

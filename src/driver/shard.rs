@@ -19,7 +19,7 @@ use crate::{
     sys::Process,
     util::{
         Guard, Lock,
-        sync::{AtomicBool, AtomicU64, Mutex, Ordering::Relaxed},
+        sync::{AtomicBool, AtomicU64, Mutex, Ordering::Relaxed, leak},
     },
     wheel::{Key, MAX_TIMERS, Wheel, too_many},
 };
@@ -81,11 +81,11 @@ impl<J: Job> Shard<J> {
                 short,
                 leased: AtomicBool::new(false),
             });
-            Box::leak(Box::new(Self {
+            leak(Self {
                 state: Lock::new(state),
                 process: Process::current(),
                 posted,
-            }))
+            })
         })
     }
 

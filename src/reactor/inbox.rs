@@ -14,13 +14,12 @@
 
 use super::bell::Bell;
 use crate::util::sync::{
-    ArrayQueue, AtomicBool, Condvar, Mutex,
+    ArrayQueue, AtomicBool, Backoff, Condvar, Mutex,
     Ordering::{Acquire, Relaxed, Release, SeqCst},
     fence,
     thread::{self, ThreadId},
     unpoison,
 };
-use crossbeam_utils::Backoff;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 /// A reactor that drains nothing for this long may be waiting for the sender: it may have moved to

@@ -13,6 +13,7 @@ pub use remote::{Remote, RemoteKey};
 
 use crate::{
     clock::{self, Instant, NEVER},
+    util::sync::thread::{self, ThreadId},
     wheel::Key,
 };
 use inbox::Inbox;
@@ -25,7 +26,6 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    thread::{self, ThreadId},
     time::Duration,
 };
 use timers::Timers;

@@ -21,14 +21,23 @@
 #[cfg_attr(backend = "linux", path = "linux.rs")]
 #[cfg_attr(backend = "kqueue", path = "kqueue.rs")]
 #[cfg_attr(backend = "portable", path = "portable.rs")]
+#[cfg_attr(backend = "loom", path = "loom.rs")]
 mod backend;
-#[cfg(alarm_fd)]
+#[cfg(any(backend = "linux", backend = "kqueue"))]
 mod fd;
+#[cfg(not(backend = "loom"))]
 mod fork;
-
-pub(crate) use backend::{Alarm, MAX_WAKE_DELAY, USUAL_WAKE_DELAY, sleep_exactly, wall_steps};
 #[cfg(alarm_fd)]
-pub(crate) use fd::source_from_fd;
+mod source;
+
+#[cfg(backend = "loom")]
+use backend as fork;
+
+#[cfg(all(test, backend = "loom"))]
+pub(crate) use backend::Timer;
+pub(crate) use backend::{Alarm, MAX_WAKE_DELAY, USUAL_WAKE_DELAY, sleep_exactly, wall_steps};
 pub(crate) use fork::{PerProcess, Process};
+#[cfg(alarm_fd)]
+pub(crate) use source::source_from_fd;
 
 pub(crate) type WallSteps = Box<dyn FnMut() + Send>;

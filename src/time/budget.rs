@@ -1,5 +1,6 @@
 //! Makes a loop of timers that are already due give other tasks a turn.
 
+use crate::util::sync::thread_local;
 use std::{
     cell::Cell,
     mem,

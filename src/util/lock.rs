@@ -8,18 +8,17 @@
 use super::sync::{
     AtomicBool,
     Ordering::{Acquire, Relaxed, Release},
-    thread,
+    UnsafeCell, spin_loop, thread,
 };
 use std::{
-    cell::UnsafeCell,
-    hint,
     marker::PhantomData,
     ops::{Deref, DerefMut},
     time::Duration,
 };
 
-/// Some microseconds: longer than a holder that is running keeps the lock.
-const SPINS: u32 = 256;
+/// Some microseconds: longer than a holder that is running keeps the lock. Under loom, where
+/// every look is a branch, one failure stands for them all.
+const SPINS: u32 = if cfg!(tickwheel_loom) { 1 } else { 256 };
 const YIELDS: u32 = 16;
 
 pub(crate) struct Lock<T> {
@@ -64,7 +63,7 @@ impl<T> Lock<T> {
         (0..SPINS).any(|_| {
             let taken = !self.held.load(Relaxed) && !self.held.swap(true, Acquire);
             if !taken {
-                hint::spin_loop();
+                spin_loop();
             }
             taken
         })

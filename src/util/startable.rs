@@ -1,7 +1,7 @@
 //! A value that is started on first use, where starting can fail and be tried again.
 
-use super::sync::Mutex;
-use std::{io, sync::OnceLock};
+use super::sync::{Mutex, OnceLock};
+use std::io;
 
 pub(crate) struct Startable<T> {
     value: OnceLock<T>,

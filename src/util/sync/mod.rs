@@ -1,23 +1,34 @@
 //! The one door to threads and shared memory.
+//!
+//! With `--cfg tickwheel_loom` it opens on loom instead of std, so that `models` checks the code
+//! that is shipped. A protocol between threads takes all of its parts from here.
 
-pub(crate) use crossbeam_queue::ArrayQueue;
-pub(crate) use std::{
-    sync::{
-        Condvar, MutexGuard,
-        atomic::{AtomicBool, AtomicU64, Ordering, fence},
-    },
-    thread, thread_local,
+#[cfg(tickwheel_loom)]
+#[cfg_attr(not(test), allow(dead_code))]
+pub(crate) mod model;
+#[cfg(not(tickwheel_loom))]
+mod native;
+
+#[cfg(tickwheel_loom)]
+use model as parts;
+#[cfg(not(tickwheel_loom))]
+use native as parts;
+
+pub(crate) use parts::{
+    ArrayQueue, AtomicBool, AtomicU64, Backoff, Condvar, MutexGuard, OnceLock, UnsafeCell, fence,
+    leak, spin_loop, thread, thread_local,
 };
+pub(crate) use std::sync::atomic::Ordering;
 
 use std::sync::{PoisonError, TryLockError};
 
 /// A mutex without poisoning: no user code runs under ours, so a panic leaves nothing half done.
 #[derive(Default)]
-pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
+pub(crate) struct Mutex<T>(parts::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(std::sync::Mutex::new(value))
+        Self(parts::Mutex::new(value))
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {

@@ -1,0 +1,116 @@
+//! Threads that exit and drivers that close. Every run checks that the driver's threads end.
+
+use super::*;
+use crate::call_at;
+use std::mem;
+
+/// Starts a thread that arms a sleep and leaves its thread-locals to end its lease.
+fn exit_with_a_sleep(driver: &Driver, deadline: Instant) -> thread::JoinHandle<Task> {
+    let (driver, signal) = (driver.clone(), Signal::new());
+    thread::spawn(move || {
+        mem::forget(driver.enter());
+        let mut task = Task {
+            sleep: sleep_until(deadline),
+            signal,
+            waiting_since: None,
+        };
+        task.poll();
+        task
+    })
+}
+
+#[test]
+fn a_sleep_fires_after_its_thread_has_exited_during_a_turn() {
+    check_driver(
+        2,
+        || Task::start(at(100)),
+        |driver, _due| {
+            advance_to(at(100));
+            exit_with_a_sleep(driver, at(200)).join().finish();
+        },
+    );
+}
+
+#[test]
+fn a_thread_may_take_over_the_shard_of_one_that_is_exiting() {
+    check_driver(
+        2,
+        || (),
+        |driver, ()| {
+            let exiting = exit_with_a_sleep(driver, at(200));
+            Task::start(at(100)).finish();
+            exiting.join().finish();
+        },
+    );
+}
+
+#[test]
+fn a_thread_leases_a_shard_as_the_driver_pools_it() {
+    check_driver(
+        3,
+        || exit_with_a_sleep(&Driver::current(), at(100)).join(),
+        |_, _due| {
+            advance_to(at(100));
+            Task::start(at(200)).finish();
+        },
+    );
+}
+
+#[test]
+fn a_driver_closes_as_it_starts() {
+    check(3, || drop(new_driver()));
+}
+
+#[test]
+fn a_closed_driver_fires_its_last_timer_and_ends() {
+    check(3, || {
+        let (driver, guard, task) = entered_driver(|| Task::start(at(100)));
+        drop((guard, driver));
+        task.finish();
+    });
+}
+
+/// The timer never comes, so only the cancel can end the driver's thread.
+#[test]
+fn a_driver_closes_as_its_last_timer_is_cancelled() {
+    check(2, || {
+        let never = at(0) + Duration::MAX;
+        let (driver, guard, task) = entered_driver(|| Task::start(never));
+        drop(guard);
+        thread::spawn(|| drop(driver));
+        drop(task);
+    });
+}
+
+/// A callback's thread has no guard, so the closing driver has to end the lease that it took.
+#[test]
+fn a_driver_closes_while_its_own_thread_holds_a_lease() {
+    check(2, || {
+        let runs = Arc::new(AtomicUsize::new(0));
+        let counter = runs.clone();
+        let second = move || _ = counter.fetch_add(1, Relaxed);
+        let (driver, guard, _) = entered_driver(|| {
+            call_at(at(1), || _ = call_at(at(100), second));
+            settle();
+        });
+        advance_to(at(100));
+        drop((guard, driver));
+        settle();
+        assert_eq!(runs.load(Relaxed), 1);
+    });
+}
+
+/// The drivers share the pool, so the second may be given the shard that the first has left.
+#[test]
+fn a_shard_passes_from_a_closing_driver_to_another() {
+    check(2, || {
+        let (closing, guard, (other, stale)) =
+            entered_driver(|| (new_driver(), Task::start(at(1))));
+        drop((guard, closing));
+        let _guard = other.enter();
+        let task = Task::start(at(100));
+        drop(stale);
+        task.finish();
+        loom::skip_branch();
+    });
+}

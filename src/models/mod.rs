@@ -1,0 +1,202 @@
+//! loom models of the protocols between threads, which `.ci/loom` runs.
+//!
+//! Each drives the shipped code through every order of its threads up to a number of preemptions,
+//! and every value that a load may see. Besides what a model asserts, every run fails on a hang, a
+//! data race, a thread that does not end or a descriptor that is not closed.
+//!
+//! Time is [`world`]'s, so the models use [`Wait::Sleep`](crate::Wait::Sleep): a spin would not end.
+
+mod bell;
+mod callbacks;
+mod hosts;
+mod lifetimes;
+mod locks;
+mod remotes;
+mod sleeps;
+
+use crate::{
+    Driver, DriverGuard, Duration, Instant, Sleep,
+    clock::MILLISECOND,
+    sleep_until,
+    util::sync::{model::world, thread},
+};
+use std::{
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    task::{Context, Wake, Waker},
+};
+use world::unexplored;
+
+/// Covers batching and retries of a stalled lock. A model's deadlines are much further apart.
+const TOLERANCE: Duration = Duration::from_millis(3);
+
+/// Runs `model` in every way that has at most this many preemptions.
+fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(preemptions);
+    builder.max_branches = 5_000;
+    let runs = Arc::new(AtomicUsize::new(0));
+    let counter = runs.clone();
+    builder.check(move || {
+        counter.fetch_add(1, Relaxed);
+        world::run(&model);
+    });
+    let runs = runs.load(Relaxed);
+    assert!(runs > 1, "nothing in the model races");
+    print!("{runs} runs, ");
+}
+
+/// This many milliseconds into the run.
+fn at(millis: u64) -> Instant {
+    Instant(world::START + millis * MILLISECOND)
+}
+
+/// Moves time on while this thread keeps running, so that it races whatever falls due.
+fn advance_to(time: Instant) {
+    world::advance(time.0);
+}
+
+/// Sleeps until `time`. By then the other threads have done all that fell due before it.
+fn rest_until(time: Instant) {
+    thread::sleep(time - Instant::now());
+}
+
+/// Lets the other threads run until they all wait.
+fn settle() {
+    thread::sleep(TOLERANCE);
+}
+
+#[track_caller]
+fn assert_on_time(time: Instant, deadline: Instant) {
+    assert!(time >= deadline, "{:?} early", deadline - time);
+    assert!(time <= deadline + TOLERANCE, "{:?} late", time - deadline);
+}
+
+fn new_driver() -> Driver {
+    Driver::builder().build().unwrap()
+}
+
+/// Like `check`, for a race in a driver that is entered and has gone to sleep after `prepare`.
+/// Neither that nor the driver's closing is searched.
+fn check_driver<T>(
+    preemptions: usize,
+    prepare: impl Fn() -> T + Send + Sync + 'static,
+    race: impl Fn(&Driver, T) + Send + Sync + 'static,
+) {
+    check(preemptions, move || {
+        let (driver, _guard, prepared) = entered_driver(&prepare);
+        race(&driver, prepared);
+        loom::skip_branch();
+    });
+}
+
+fn entered_driver<T>(prepare: impl FnOnce() -> T) -> (Driver, DriverGuard, T) {
+    unexplored(|| {
+        let driver = new_driver();
+        let guard = driver.enter();
+        let prepared = prepare();
+        settle();
+        (driver, guard, prepared)
+    })
+}
+
+/// A waker that unparks the thread that made it.
+struct Signal {
+    thread: thread::Thread,
+    wakes: AtomicUsize,
+}
+
+impl Signal {
+    fn new() -> Arc<Self> {
+        Arc::new(Self {
+            thread: thread::current(),
+            wakes: AtomicUsize::new(0),
+        })
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wakes.fetch_add(1, Relaxed);
+        self.thread.unpark();
+    }
+}
+
+/// A sleep on the smallest executor, which polls only when it has been woken.
+struct Task {
+    sleep: Sleep,
+    signal: Arc<Signal>,
+    /// The count of wakes when a poll that left it waiting began.
+    waiting_since: Option<usize>,
+}
+
+impl Task {
+    /// Makes a sleep and polls it once.
+    fn start(deadline: Instant) -> Self {
+        Self::take_up(sleep_until(deadline))
+    }
+
+    /// Polls a sleep once, with a new waker.
+    fn take_up(sleep: Sleep) -> Self {
+        let mut task = Self {
+            sleep,
+            signal: Signal::new(),
+            waiting_since: None,
+        };
+        task.poll();
+        task
+    }
+
+    fn poll(&mut self) {
+        let (waker, wakes) = (Waker::from(self.signal.clone()), self.wakes());
+        let poll = Pin::new(&mut self.sleep).poll(&mut Context::from_waker(&waker));
+        assert!(poll.is_pending() || self.sleep.is_elapsed(), "early");
+        self.waiting_since = poll.is_pending().then_some(wakes);
+    }
+
+    fn wakes(&self) -> usize {
+        self.signal.wakes.load(Relaxed)
+    }
+
+    /// Polls if it has been woken, and returns whether the sleep has completed.
+    fn is_done(&mut self) -> bool {
+        if self.waiting_since.is_some_and(|wakes| wakes < self.wakes()) {
+            self.poll();
+        }
+        self.waiting_since.is_none()
+    }
+
+    fn reset(&mut self, deadline: Instant) {
+        Pin::new(&mut self.sleep).reset(deadline);
+    }
+
+    /// Waits for the sleep, and returns the time.
+    fn wait(&mut self) -> Instant {
+        while !self.is_done() {
+            thread::park_timeout(Duration::MAX);
+        }
+        Instant::now()
+    }
+
+    /// Waits for the sleep, which must be on time.
+    #[track_caller]
+    fn finish(mut self) {
+        assert_on_time(self.wait(), self.sleep.deadline());
+    }
+}
+
+/// Starts a thread that has entered `driver`.
+fn spawn_in<T: 'static>(
+    driver: &Driver,
+    body: impl FnOnce() -> T + 'static,
+) -> thread::JoinHandle<T> {
+    let driver = driver.clone();
+    thread::spawn(move || {
+        let _guard = driver.enter();
+        drop(driver);
+        body()
+    })
+}

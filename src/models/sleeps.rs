@@ -1,0 +1,169 @@
+//! Sleeps against the driver's thread.
+
+use super::*;
+
+#[test]
+fn a_first_sleep_reaches_a_driver_that_is_starting() {
+    check(3, || {
+        let _guard = new_driver().enter();
+        Task::start(at(100)).finish();
+        loom::skip_branch();
+    });
+}
+
+#[test]
+fn two_threads_arm_at_once_beside_a_long_timer() {
+    check_driver(
+        2,
+        || Task::start(at(10_000)),
+        |driver, _long| {
+            spawn_in(driver, || Task::start(at(100)).finish());
+            Task::start(at(200)).finish();
+        },
+    );
+}
+
+/// The new sleep rings or not, depending on whether the driver has visited its shard yet.
+#[test]
+fn arming_races_the_driver_going_back_to_sleep() {
+    check_driver(
+        3,
+        || Task::start(at(100)),
+        |_, due| {
+            advance_to(at(100));
+            let next = Task::start(at(200));
+            due.finish();
+            next.finish();
+        },
+    );
+}
+
+#[test]
+fn a_new_thread_arms_during_a_turn() {
+    check_driver(
+        2,
+        || Task::start(at(100)),
+        |driver, _due| {
+            advance_to(at(100));
+            spawn_in(driver, || Task::start(at(200)).finish()).join();
+        },
+    );
+}
+
+/// A ticket is an index and a deadline, so the second sleep must not be given the first one's.
+#[test]
+fn a_sleep_that_falls_due_as_it_is_armed_is_not_mistaken_for_another() {
+    check_driver(
+        2,
+        || Task::start(at(100)),
+        |_, first| {
+            thread::spawn(|| advance_to(at(100)));
+            let second = Task::start(at(100));
+            drop(first);
+            second.finish();
+        },
+    );
+}
+
+#[test]
+fn a_drop_races_the_firing() {
+    check_driver(
+        3,
+        || Task::start(at(100)),
+        |driver, Task { sleep, signal, .. }| {
+            advance_to(at(100));
+            drop(sleep);
+            settle();
+            let stats = unexplored(|| driver.stats());
+            assert_eq!((stats.pending, stats.fired + stats.cancelled), (0, 1));
+            assert_eq!(signal.wakes.load(Relaxed) as u64, stats.fired);
+            assert_eq!(Arc::strong_count(&signal), 1, "the waker is kept");
+        },
+    );
+}
+
+#[test]
+fn a_reset_to_later_races_the_firing() {
+    check_driver(
+        3,
+        || Task::start(at(100)),
+        |_, mut task| {
+            advance_to(at(100));
+            task.reset(at(200));
+            task.finish();
+        },
+    );
+}
+
+#[test]
+fn a_reset_to_earlier_races_a_turn() {
+    check_driver(
+        3,
+        || [at(100), at(10_000)].map(Task::start),
+        |_, [_due, mut long]| {
+            advance_to(at(100));
+            long.reset(at(200));
+            long.finish();
+        },
+    );
+}
+
+#[test]
+fn a_reset_into_the_past_races_the_firing_and_wakes_once() {
+    check_driver(
+        3,
+        || Task::start(at(100)),
+        |_, mut task| {
+            advance_to(at(100));
+            task.reset(at(50));
+            assert_on_time(task.wait(), at(100));
+            settle();
+            assert_eq!(task.wakes(), 1);
+        },
+    );
+}
+
+#[test]
+fn a_new_waker_races_the_firing() {
+    check_driver(
+        3,
+        || Task::start(at(100)),
+        |_, old| {
+            advance_to(at(100));
+            Task::take_up(old.sleep).finish();
+        },
+    );
+}
+
+#[test]
+fn a_sleep_moves_to_another_thread_as_it_fires() {
+    check_driver(
+        2,
+        || Task::start(at(100)),
+        |driver, old| {
+            let mover = spawn_in(driver, || Task::take_up(old.sleep).finish());
+            advance_to(at(100));
+            mover.join();
+            settle();
+            assert_eq!(unexplored(|| driver.stats()).pending, 0);
+        },
+    );
+}
+
+/// Another thread's reset works on the shard that the sleep's first thread is still using.
+#[test]
+fn another_thread_resets_a_sleep_while_its_owner_arms() {
+    check_driver(
+        2,
+        || Task::start(at(10_000)),
+        |_, mut long| {
+            let resetter = thread::spawn(|| {
+                long.reset(at(100));
+                long
+            });
+            let own = Task::start(at(200));
+            resetter.join().finish();
+            own.finish();
+        },
+    );
+}

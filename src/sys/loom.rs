@@ -1,0 +1,156 @@
+//! For the loom models: an alarm like a timerfd on their clock, in a process that never forks.
+
+use super::WallSteps;
+use crate::{
+    clock::{MICROSECOND, NEVER},
+    util::sync::model::{
+        Step, thread,
+        world::{self, Event},
+    },
+};
+use mio::{Events, Poll, Registry, Token, Waker};
+use std::{
+    cell::RefCell,
+    io,
+    marker::PhantomData,
+    os::fd::{AsFd, BorrowedFd},
+    ptr,
+    time::Duration,
+};
+
+pub(crate) const USUAL_WAKE_DELAY: u64 = 50 * MICROSECOND;
+pub(crate) const MAX_WAKE_DELAY: u64 = 250 * MICROSECOND;
+
+/// The system's side of an alarm, which a model watches in place of a descriptor.
+pub(crate) struct Timer {
+    step: Step,
+    expiry: Event,
+}
+
+impl Timer {
+    fn all() -> &'static RefCell<Vec<&'static Self>> {
+        static ALL: PerProcess<RefCell<Vec<&Timer>>> = PerProcess::new();
+        ALL.get()
+    }
+
+    /// That of the first alarm that this run made.
+    #[cfg(test)]
+    pub(crate) fn first() -> &'static Self {
+        Self::all().borrow()[0]
+    }
+
+    /// Waits as a level-triggered poller does, and returns whether the alarm has expired.
+    pub(crate) fn level(&self, limit: u64) -> bool {
+        // A `set` can erase the expiry after it has woken the thread, which then sleeps on.
+        loop {
+            self.step.take();
+            if self.expiry.has_happened() || world::now() >= limit {
+                return self.expiry.has_happened();
+            }
+            self.expiry.wait(limit);
+        }
+    }
+
+    /// Waits as an edge-triggered poller does, which hears of each expiry once.
+    pub(crate) fn edge(&self, limit: u64) -> bool {
+        let expired = self.level(limit);
+        if expired {
+            self.expiry.set(NEVER);
+        }
+        expired
+    }
+}
+
+pub(crate) struct Alarm {
+    timer: &'static Timer,
+    /// Only the system can put an event in mio's `Events`, so an expiry goes through a real waker.
+    report: Option<Waker>,
+}
+
+impl Alarm {
+    pub(crate) fn new() -> io::Result<Self> {
+        let (step, expiry) = (Step::default(), Event::never());
+        let timer = world::leak(Timer { step, expiry });
+        Timer::all().borrow_mut().push(timer);
+        world::count_descriptors(1);
+        Ok(Self {
+            timer,
+            report: None,
+        })
+    }
+
+    pub(crate) fn in_poll(registry: &Registry, token: Token) -> io::Result<Self> {
+        let mut alarm = Self::new()?;
+        alarm.report = Some(Waker::new(registry, token)?);
+        Ok(alarm)
+    }
+
+    pub(crate) fn set(&self, at: u64) {
+        self.timer.step.take();
+        self.timer.expiry.set(at);
+    }
+
+    pub(crate) fn wait(
+        &self,
+        poll: &mut Poll,
+        events: &mut Events,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        events.clear();
+        if self.timer.edge(timeout.map_or(NEVER, thread::after)) {
+            self.report.as_ref().expect("it is in a poll").wake()?;
+            poll.poll(events, Some(Duration::ZERO))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn block(&self) {
+        self.timer.level(NEVER);
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        world::count_descriptors(-1);
+    }
+}
+
+impl AsFd for Alarm {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        panic!("a model's alarm has no descriptor: watch its `Timer`")
+    }
+}
+
+pub(crate) fn sleep_exactly(duration: Duration, sleep: impl FnOnce(Duration)) {
+    sleep(duration);
+}
+
+pub(crate) fn wall_steps() -> io::Result<Option<WallSteps>> {
+    Ok(None)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Process;
+
+impl Process {
+    pub(crate) fn current() -> Self {
+        Self
+    }
+
+    pub(crate) fn is_current(self) -> bool {
+        true
+    }
+}
+
+/// A global that each run of a model makes afresh. The byte gives it an address of its own.
+pub(crate) struct PerProcess<T>(PhantomData<fn() -> T>, #[expect(dead_code)] u8);
+
+impl<T: Default + 'static> PerProcess<T> {
+    pub(crate) const fn new() -> Self {
+        Self(PhantomData, 0)
+    }
+
+    pub(crate) fn get(&self) -> &T {
+        world::global(ptr::from_ref(self).addr())
+    }
+}

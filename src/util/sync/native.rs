@@ -1,0 +1,18 @@
+//! The real parts.
+
+pub(crate) use crossbeam_queue::ArrayQueue;
+pub(crate) use crossbeam_utils::Backoff;
+pub(crate) use std::{
+    cell::UnsafeCell,
+    hint::spin_loop,
+    sync::{
+        Condvar, Mutex, MutexGuard, OnceLock,
+        atomic::{AtomicBool, AtomicU64, fence},
+    },
+    thread, thread_local,
+};
+
+/// Keeps a value for the rest of the process.
+pub(crate) fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
