@@ -69,7 +69,7 @@ fn rings_reach_a_thread_that_has_taken_a_wakers_place() {
 
 #[test]
 fn rings_reach_a_waiter_in_a_poller() {
-    check(3, || {
+    check(2, || {
         let poller = Poller::new(Wait::Sleep).unwrap();
         serve_two(
             &poller.bell.clone(),

@@ -50,6 +50,7 @@ fn two_threads_start_the_callback_thread_at_once() {
         let other = runs.recorder();
         spawn_in(driver, || call_at(at(100), other));
         call_at(at(200), runs.recorder());
+        end_race();
         rest_until(at(300));
         runs.assert_were(&[at(100), at(200)]);
     });

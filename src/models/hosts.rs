@@ -79,10 +79,11 @@ fn a_sleep_leaves_an_idle_host_for_the_thread_that_polls_it() {
     check(2, || {
         let host = with_waker();
         let task = start_in(&host, at(100));
-        let mover = spawn_in(&new_driver(), || Task::take_up(task.sleep).finish());
+        let (driver, ..) = entered_driver(|| ());
+        let mover = spawn_in(&driver, || Task::take_up(task.sleep).finish());
         host.turn();
+        end_race();
         mover.join();
-        loom::skip_branch();
     });
 }
 
@@ -166,9 +167,9 @@ mod standby {
             });
             advance_to(at(100) + GRACE);
             host.turn();
+            end_race();
             finish_within_grace(second);
             assert_eq!(first.wakes(), 1);
-            loom::skip_branch();
         });
     }
 

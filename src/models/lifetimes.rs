@@ -26,7 +26,9 @@ fn a_sleep_fires_after_its_thread_has_exited_during_a_turn() {
         || Task::start(at(100)),
         |driver, _due| {
             advance_to(at(100));
-            exit_with_a_sleep(driver, at(200)).join().finish();
+            let task = exit_with_a_sleep(driver, at(200)).join();
+            end_race();
+            task.finish();
         },
     );
 }

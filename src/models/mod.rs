@@ -69,6 +69,12 @@ fn settle() {
     thread::sleep(TOLERANCE);
 }
 
+/// Settles, and searches no further: the rest of the run only shows what the race left behind.
+fn end_race() {
+    settle();
+    loom::skip_branch();
+}
+
 #[track_caller]
 fn assert_on_time(time: Instant, deadline: Instant) {
     assert!(time >= deadline, "{:?} early", deadline - time);

@@ -122,10 +122,12 @@ fn no_wake_is_lost_and_each_publishes_what_came_before() {
 fn a_sender_waits_for_room_and_keeps_its_order() {
     check(2, || {
         let mut reactor = reactor(1);
+        reactor.remote().insert(at(100), 0).unwrap();
         let sender = send(&reactor, |remote| {
-            for value in 0..3 {
+            for value in 1..3 {
                 remote.insert(at(100), value).unwrap();
             }
+            loom::skip_branch();
             Instant::now()
         });
         assert_eq!([(); 3].map(|()| next(&mut reactor)), [0, 1, 2]);

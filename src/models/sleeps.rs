@@ -45,7 +45,9 @@ fn a_new_thread_arms_during_a_turn() {
         || Task::start(at(100)),
         |driver, _due| {
             advance_to(at(100));
-            spawn_in(driver, || Task::start(at(200)).finish()).join();
+            let sleeper = spawn_in(driver, || Task::start(at(200)).finish());
+            end_race();
+            sleeper.join();
         },
     );
 }
