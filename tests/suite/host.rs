@@ -1,0 +1,244 @@
+//! A driver that someone else's event loop turns.
+
+use crate::support::*;
+use std::{pin::Pin, thread};
+use tickwheel::{Driver, DriverBuilder, Duration, Host, Instant, Wait, call_after, sleep};
+
+/// A host, and the wait that its event loop would make before each turn.
+struct Looped {
+    host: Host,
+    wait: Box<dyn FnMut(&Host)>,
+}
+
+impl Looped {
+    fn with_waker(settings: DriverBuilder) -> Self {
+        let (this_thread, told) = (thread::current(), Log::new());
+        let tell = told.writer(|| ());
+        let host = settings.build_hosted_with(waker_fn(move || {
+            tell();
+            this_thread.unpark();
+        }));
+        let wait = Box::new(move |host: &Host| {
+            let (limit, deadline) = (Instant::now() + PATIENCE, host.next_deadline());
+            while told.take().is_empty() && deadline.is_none_or(|at| at > Instant::now()) {
+                assert!(Instant::now() < limit, "the host was not told");
+                thread::park_timeout(deadline.unwrap_or(limit).min(limit) - Instant::now());
+            }
+        });
+        Self { host, wait }
+    }
+
+    #[cfg(alarm_fd)]
+    fn with_descriptor(settings: DriverBuilder) -> Self {
+        let mut host = settings.build_hosted().unwrap();
+        let mut outer = crate::nested::Outer::watching(&mut host);
+        let wait = Box::new(move |_: &Host| outer.wait());
+        Self { host, wait }
+    }
+
+    fn run_until(&mut self, done: impl Fn() -> bool) {
+        for _ in patiently(0u64..).take_while(|_| !done()) {
+            (self.wait)(&self.host);
+            self.host.turn();
+        }
+    }
+}
+
+const KINDS: &[fn(DriverBuilder) -> Looped] = &[
+    Looped::with_waker,
+    #[cfg(alarm_fd)]
+    Looped::with_descriptor,
+];
+
+#[test]
+fn the_host_fires_sleeps_on_its_own_thread_and_never_early() {
+    for (kind, wait) in KINDS.iter().flat_map(|kind| WAITS.map(|wait| (kind, wait))) {
+        let census = Census::default();
+        let mut looped = kind(census.settings().wait(wait));
+        let (_guard, woken) = (looped.host.driver().enter(), Log::new());
+        let waker = waker_fn(woken.writer(|| (thread::current().id(), Instant::now())));
+        for delay in [us(50), ms(1), ms(6)] {
+            let nap = arm(&waker, delay);
+            looped.run_until(|| woken.len() > 0);
+            let [(thread, at)] = woken.take()[..] else {
+                panic!("woken twice")
+            };
+            assert!(thread == thread::current().id() && at >= nap.deadline());
+        }
+        assert_eq!(census.counts(), [0, 0]);
+    }
+}
+
+#[test]
+fn the_host_hears_of_earlier_timers_from_other_threads() {
+    for kind in KINDS {
+        let mut looped = kind(Driver::builder());
+        let driver = looped.host.driver().clone();
+        let _guard = driver.enter();
+        let _distant = Task::new().start(sleep(HOUR));
+        let stop = Log::new();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                on_threads(3, |_| {
+                    let _guard = driver.enter();
+                    (0..100).for_each(|n| _ = block_on(checked_sleep(us(3 * n))));
+                });
+                // Only a timer ends the host's wait, so these go on until it has noticed.
+                let (_guard, task) = (driver.enter(), Task::new());
+                stop.push(());
+                eventually(|| {
+                    drop(task.arm(us(500)));
+                    stop.len() == 0
+                });
+            });
+            looped.run_until(|| !stop.take().is_empty());
+        });
+    }
+}
+
+#[test]
+fn a_turn_is_bounded_and_asks_for_another() {
+    for kind in KINDS {
+        let mut looped = kind(Driver::builder());
+        let (driver, task) = (looped.host.driver().clone(), Task::new());
+        let (_guard, mut naps) = (driver.enter(), Vec::new());
+        while driver.stats().pending < 5000 {
+            naps.push(task.arm(ms(1)));
+        }
+        thread::sleep(ms(3));
+        looped.host.turn();
+        assert!((1..5000).contains(&driver.stats().pending));
+        looped.run_until(|| driver.stats().pending == 0);
+        assert_eq!(task.wait(), naps.len());
+    }
+}
+
+#[test]
+fn next_deadline_follows_the_earliest_timer_and_an_early_turn_is_harmless() {
+    for kind in KINDS {
+        let (host, task) = (kind(Driver::builder()).host, Task::new());
+        let _guard = host.driver().enter();
+        host.turn();
+        assert_eq!(host.next_deadline(), None);
+        let naps = [2 * HOUR, HOUR].map(|delay| task.start(sleep(delay)));
+        host.turn();
+        assert_eq!(host.next_deadline(), Some(naps[1].deadline()));
+        assert!(!task.is_woken());
+    }
+}
+
+#[test]
+#[cfg(alarm_fd)]
+fn a_hosts_descriptor_comes_to_rest() {
+    let mut host = Driver::builder().build_hosted().unwrap();
+    let (mut outer, task) = (crate::nested::Outer::watching(&mut host), Task::new());
+    let _guard = host.driver().enter();
+    let _naps = [task.arm(100 * YEAR), task.arm(ms(1))];
+    outer.assert_comes_to_rest(|| host.turn());
+}
+
+#[test]
+fn a_spinning_host_is_due_only_within_a_second_of_a_deadline() {
+    for (kind, wait) in KINDS
+        .iter()
+        .flat_map(|kind| [(kind, Wait::Spin), (kind, Wait::Yield)])
+    {
+        let (host, task) = (kind(Driver::builder().wait(wait)).host, Task::new());
+        let _guard = host.driver().enter();
+        let distant = task.start(sleep(HOUR));
+        host.turn();
+        assert_eq!(host.next_deadline(), Some(distant.deadline() - secs(1)));
+        let _near = task.arm(ms(900));
+        assert_reached(host.next_deadline().unwrap());
+    }
+}
+
+/// How long after a timer's deadline a driver that has been waking very often means to wake for it.
+fn delay_when_busy(settings: DriverBuilder, distance: Duration) -> Duration {
+    let (host, mut delay) = (Looped::with_waker(settings).host, None);
+    let _guard = host.driver().enter();
+    eventually(|| {
+        let mut nap = sleep(distance);
+        let armed = Task::new().poll(&mut nap).is_pending();
+        tickwheel::blocking::sleep_until(nap.deadline() - us(700));
+        (0..20).for_each(|_| host.turn());
+        delay = host.next_deadline().map(|at| at - nap.deadline());
+        let in_time = armed && !nap.is_elapsed();
+        thread::sleep(ms(1));
+        host.turn();
+        in_time && delay.is_some()
+    });
+    delay.unwrap()
+}
+
+#[test]
+fn batching_delays_only_long_timers_and_by_at_most_a_millisecond() {
+    assert!((us(300)..=ms(1)).contains(&delay_when_busy(Driver::builder(), ms(5))));
+    for (settings, distance) in [
+        (Driver::builder(), ms(1)),
+        (Driver::builder().batching(false), ms(5)),
+        (Driver::builder().wait(Wait::Spin), ms(5)),
+    ] {
+        assert_eq!(delay_when_busy(settings, distance), Duration::ZERO);
+    }
+}
+
+#[test]
+fn callbacks_run_while_the_host_is_idle() {
+    for kind in KINDS {
+        let (host, ran) = (kind(Driver::builder()).host, Log::new());
+        let _guard = host.driver().enter();
+        call_after(ms(1), ran.writer(|| thread::current().id()));
+        assert_ne!(ran.wait(1), [thread::current().id()]);
+    }
+}
+
+#[test]
+fn a_host_that_leaves_nothing_behind_starts_no_thread() {
+    for kind in KINDS {
+        let census = Census::default();
+        let host = kind(census.settings()).host;
+        let guard = host.driver().enter();
+        drop(Task::new().start(sleep(HOUR)));
+        drop((guard, host));
+        thread::sleep(ms(10));
+        assert_eq!(census.counts(), [0, 0]);
+    }
+}
+
+#[test]
+fn a_thread_takes_over_the_timers_of_a_host_that_goes() {
+    for (kind, wait) in KINDS.iter().flat_map(|kind| WAITS.map(|wait| (kind, wait))) {
+        let (census, task) = (Census::default(), Task::new());
+        let host = kind(census.settings().wait(wait)).host;
+        let guard = host.driver().enter();
+        let (soon, mut distant) = (task.arm(ms(3)), task.arm(Duration::MAX));
+        drop((guard, host));
+        task.wait();
+        assert_reached(soon.deadline());
+        Pin::new(&mut distant).reset(Instant::now() + ms(1));
+        task.wait();
+        assert_reached(distant.deadline());
+        census.wait_until_ended(1);
+    }
+}
+
+#[test]
+fn timers_that_are_armed_as_the_host_goes_still_fire() {
+    for (kind, delay) in KINDS
+        .iter()
+        .flat_map(|kind| (0..50).map(move |n| (kind, us(4 * n))))
+    {
+        let census = Census::default();
+        let host = kind(census.settings()).host;
+        let driver = host.driver().clone();
+        let racer = thread::spawn(move || {
+            let _guard = driver.enter();
+            (0..2).for_each(|_| _ = block_on(checked_sleep(us(100))));
+        });
+        tickwheel::blocking::sleep(delay);
+        drop(host);
+        racer.join().unwrap();
+        census.wait_until_ended(1);
+    }
+}
