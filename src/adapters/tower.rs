@@ -14,12 +14,23 @@ type BoxError = Box<dyn Error + Send + Sync>;
 /// Wraps a service in a [`Timeout`].
 ///
 /// ```
-/// use tickwheel::{Duration, tower::{Timeout, TimeoutLayer}};
+/// use tickwheel::{Duration, error::Elapsed, tower::TimeoutLayer};
 /// use tower_layer::Layer;
+/// use tower_service::Service;
+/// # use std::{future::{Pending, pending}, io, task::{Context, Poll}};
+/// # struct NeverAnswers;
+/// # impl Service<&str> for NeverAnswers {
+/// #     type Response = ();
+/// #     type Error = io::Error;
+/// #     type Future = Pending<io::Result<()>>;
+/// #     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> { Poll::Ready(Ok(())) }
+/// #     fn call(&mut self, _: &str) -> Self::Future { pending() }
+/// # }
 ///
-/// fn impatient<S>(service: S) -> Timeout<S> {
-///     TimeoutLayer::new(Duration::from_millis(250)).layer(service)
-/// }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let mut service = TimeoutLayer::new(Duration::from_millis(1)).layer(NeverAnswers);
+/// assert!(service.call("hello").await.unwrap_err().is::<Elapsed>());
+/// # }
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct TimeoutLayer {
