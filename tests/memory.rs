@@ -9,9 +9,10 @@ mod support;
 use child::isolated;
 use std::{
     alloc::{GlobalAlloc, Layout, System},
+    cell::Cell,
     future::pending,
     pin::Pin,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::Relaxed},
     task::{Context, Waker},
     thread,
 };
@@ -22,7 +23,18 @@ const MS: u64 = 1_000_000;
 const KIB: usize = 1024;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
-static BYTES: AtomicUsize = AtomicUsize::new(0);
+static BYTES: AtomicIsize = AtomicIsize::new(0);
+
+/// Whether this is the harness's thread, which goes on allocating after it has started a test.
+/// It is the first to allocate.
+fn is_harness() -> bool {
+    static CLAIMED: AtomicBool = AtomicBool::new(false);
+    thread_local!(static HARNESS: Cell<bool> = const { Cell::new(false) });
+    if !CLAIMED.swap(true, Relaxed) {
+        HARNESS.set(true);
+    }
+    HARNESS.get()
+}
 
 struct Counting;
 
@@ -32,20 +44,24 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: every call is passed on to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
-        BYTES.fetch_add(layout.size(), Relaxed);
+        if !is_harness() {
+            ALLOCATIONS.fetch_add(1, Relaxed);
+            BYTES.fetch_add(layout.size() as isize, Relaxed);
+        }
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        BYTES.fetch_sub(layout.size(), Relaxed);
+        if !is_harness() {
+            BYTES.fetch_sub(layout.size() as isize, Relaxed);
+        }
         // SAFETY: the caller keeps the same contract.
         unsafe { System.dealloc(block, layout) }
     }
 }
 
-/// How often any thread allocates while `work` runs.
+/// How often this or a driver's thread allocates while `work` runs.
 fn allocations(work: impl FnOnce()) -> usize {
     let before = ALLOCATIONS.load(Relaxed);
     work();
@@ -55,7 +71,7 @@ fn allocations(work: impl FnOnce()) -> usize {
 /// A function that gives the bytes in use beyond those in use now.
 fn growth() -> impl Fn() -> usize {
     let before = BYTES.load(Relaxed);
-    move || BYTES.load(Relaxed).saturating_sub(before)
+    move || (BYTES.load(Relaxed) - before).max(0) as usize
 }
 
 #[test]
