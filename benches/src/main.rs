@@ -11,6 +11,7 @@ mod rows;
 mod suite;
 
 use std::net::SocketAddr;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -98,8 +99,15 @@ impl Options {
     }
 }
 
-fn main() -> Result<()> {
-    let options = Options::parse();
+fn main() -> ExitCode {
+    let Err(error) = run(Options::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(options: Options) -> Result<()> {
     if let Some(server) = options.client {
         return rows::server::client(server);
     }

@@ -117,9 +117,9 @@ fn draw(path: &Path, title: &str, bars: &[Bar], mark: Option<f64>) -> Result<()>
     const WIDTH: i32 = 860;
     const TOP: i32 = 52;
     const PITCH: i32 = 30;
-    const LEFT: i32 = 250;
+    const LEFT: i32 = 270;
     // Leaves room for the note of the longest bar.
-    const LONGEST: f64 = 320.0;
+    const LONGEST: f64 = 300.0;
 
     let bottom = TOP + PITCH * bars.len() as i32;
     let area = SVGBackend::new(path, (WIDTH as u32, bottom as u32 + 16)).into_drawing_area();
