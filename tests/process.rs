@@ -350,9 +350,10 @@ fn each_policy_catches_up_after_the_process_is_stopped() {
         assert_eq!((skip - start).as_nanos() % PERIOD.as_nanos(), 0);
 
         thread::sleep(PERIOD);
+        let runs = runs.wait(1).len();
         assert!(beat.cancel());
         let periods = (start.elapsed().as_millis() / PERIOD.as_millis()) as usize;
-        assert!(runs.wait(1).len() + 10 < periods, "missed runs are skipped");
+        assert!(runs + 10 < periods, "missed runs are skipped");
     });
     let Some(mut child) = child else { return };
     let mut said = BufReader::new(child.stderr.as_mut().unwrap()).lines();

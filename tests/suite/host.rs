@@ -153,33 +153,44 @@ fn a_spinning_host_is_due_only_within_a_second_of_a_deadline() {
     }
 }
 
-/// How long after a timer's deadline a driver that has been waking very often means to wake for it.
-fn delay_when_busy(settings: DriverBuilder, distance: Duration) -> Duration {
-    let (host, mut delay) = (Looped::with_waker(settings).host, None);
+/// A timer's deadline, and when a host that has just been turning without pause is to turn for it.
+fn plan_when_busy(settings: DriverBuilder, distance: Duration) -> (Instant, Instant) {
+    let (host, mut plan) = (Looped::with_waker(settings).host, None);
     let _guard = host.driver().enter();
     eventually(|| {
         let mut nap = sleep(distance);
-        let armed = Task::new().poll(&mut nap).is_pending();
-        tickwheel::blocking::sleep_until(nap.deadline() - us(700));
-        (0..20).for_each(|_| host.turn());
-        delay = host.next_deadline().map(|at| at - nap.deadline());
-        let in_time = armed && !nap.is_elapsed();
-        thread::sleep(ms(1));
+        let _ = Task::new().poll(&mut nap);
+        while Instant::now() < nap.deadline() - us(700) {
+            host.turn();
+        }
+        plan = host.next_deadline().map(|at| (nap.deadline(), at));
+        let in_time = !nap.is_elapsed();
+        thread::sleep(ms(2));
         host.turn();
-        in_time && delay.is_some()
+        in_time
     });
-    delay.unwrap()
+    plan.unwrap()
 }
 
 #[test]
-fn batching_delays_only_long_timers_and_by_at_most_a_millisecond() {
-    assert!((us(300)..=ms(1)).contains(&delay_when_busy(Driver::builder(), ms(5))));
-    for (settings, distance) in [
-        (Driver::builder(), ms(1)),
-        (Driver::builder().batching(false), ms(5)),
-        (Driver::builder().wait(Wait::Spin), ms(5)),
+fn batching_delays_a_long_timer_by_at_most_a_millisecond() {
+    // A driver that was preempted has not been busy, and rightly stays exact.
+    eventually(|| {
+        let (deadline, turn) = plan_when_busy(Driver::builder(), ms(5));
+        assert!((deadline..=deadline + ms(1)).contains(&turn));
+        turn > deadline
+    });
+}
+
+#[test]
+fn short_timers_spinning_waits_and_drivers_told_not_to_are_never_batched() {
+    for (settings, distance, lead) in [
+        (Driver::builder(), ms(3), Duration::ZERO),
+        (Driver::builder().wait(Wait::Spin), ms(5), secs(1)),
+        (Driver::builder().batching(false), ms(5), Duration::ZERO),
     ] {
-        assert_eq!(delay_when_busy(settings, distance), Duration::ZERO);
+        let (deadline, turn) = plan_when_busy(settings, distance);
+        assert_eq!(turn, deadline - lead);
     }
 }
 

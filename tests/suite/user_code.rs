@@ -135,7 +135,7 @@ fn a_callback_and_its_drop_may_use_timers() {
 /// Panics in each way that user code can: plainly, and with a payload whose drop panics too.
 const PANICS: [fn(); 2] = [
     || panic!("on purpose"),
-    || std::panic::panic_any(OnDrop::new(|| panic!("on purpose, again"))),
+    || std::panic::panic_any(OnDrop::new(|| std::panic::panic_any(()))),
 ];
 
 #[test]
