@@ -184,16 +184,14 @@ impl Wheel<usize> {
                             .any(|marked| marked == id)
                     );
                 }
-                for (place, index) in slot.list.contents(&slots.chunks) {
+                for (place, index) in slots.contents(id) {
                     assert!(slot.min <= entries.entry(index).deadline);
                     check_place(index, place);
                 }
             }
         }
         for (place, &index) in (RECENT..).zip(self.recent.indices()) {
-            assert!(
-                slots.bound <= self.recent.min && self.recent.min <= entries.entry(index).deadline
-            );
+            assert!(self.recent.min <= entries.entry(index).deadline);
             check_place(index, place);
         }
         let run = || (RUN..).zip(&front.run).filter(|&(_, &index)| index != NONE);

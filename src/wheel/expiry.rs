@@ -11,14 +11,15 @@ impl<T> Wheel<T> {
     /// The index of the earliest entry, which is then in the front, if it is due.
     #[inline(always)]
     pub(super) fn first_due(&mut self, now: u64) -> Option<u32> {
+        let bound = self.slots.bound.min(self.recent.min);
         let first = self.front.first(&self.entries);
         if let Some(index) = first {
             let deadline = self.entries.entry(index).deadline;
-            if deadline <= now && deadline < self.slots.bound {
+            if deadline <= now && deadline < bound {
                 return first;
             }
         }
-        if self.slots.bound <= now {
+        if bound <= now {
             return self.open_until_due(now);
         }
         self.idle_until(now);
@@ -27,9 +28,7 @@ impl<T> Wheel<T> {
 
     #[inline(never)]
     fn open_until_due(&mut self, now: u64) -> Option<u32> {
-        if !self.recent.indices().is_empty() {
-            self.file_recent();
-        }
+        self.settle();
         loop {
             let slot = self.slots.tighten();
             if let Some(index) = self.front.first(&self.entries) {
@@ -119,6 +118,7 @@ impl<T> Wheel<T> {
     /// Gives each level's first crowded slot its share of cascading for the ticks since `previous`.
     #[cold]
     fn cascade_ahead(&mut self, previous: u64) {
+        self.settle();
         let now = self.slots.cursor;
         self.slots.chore = u64::MAX;
         for level in self.slots.levels().rev() {
@@ -162,9 +162,9 @@ impl<T> Wheel<T> {
                     break;
                 }
                 searched += slot.list.len() as usize;
-                best = slot
-                    .list
-                    .contents(&self.slots.chunks)
+                best = self
+                    .slots
+                    .contents(id)
                     .map(|(_, index)| with_order(index))
                     .chain(best)
                     .min();
@@ -177,7 +177,7 @@ impl<T> Wheel<T> {
     #[cold]
     pub(super) fn bring_earliest_forward(&mut self) {
         *self.long_peek.get_mut() = false;
-        self.file_recent();
+        self.settle();
         while let Some(id) = self.slots.tighten() {
             let first = self.front.first(&self.entries);
             if first.is_some_and(|index| self.entries.entry(index).deadline < self.slots.bound) {

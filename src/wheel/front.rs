@@ -66,9 +66,7 @@ impl Front {
     #[inline]
     pub(super) fn sort<T>(&mut self, min: u64, span: u64, entries: &mut Entries<T>) {
         if self.run.len() > 1 {
-            if self.run.len() <= FEW {
-                presort(&mut self.run, min, span, entries);
-            }
+            sort_roughly(&mut self.run, min, span, entries);
             self.run
                 .sort_unstable_by_key(|&index| Reverse(entries.order(index)));
         }
@@ -176,18 +174,34 @@ impl Front {
     }
 }
 
-/// Sorts by plain integers, which is several times faster than looking entries up to compare
-/// them. It leaves only ties and near ties for the exact sort, which is linear on sorted input.
-fn presort<T>(run: &mut [u32], min: u64, span: u64, entries: &Entries<T>) {
-    let shift = 32u32.saturating_sub(span.leading_zeros());
-    let mut keys = [0; FEW];
-    let keys = &mut keys[..run.len()];
-    for (key, &index) in keys.iter_mut().zip(&*run) {
-        *key = (entries.entry(index).deadline - min) >> shift << 32 | u64::from(index);
+/// Sorts a short run by the top 23 bits of its deadlines. That leaves only ties and near ties for
+/// the exact sort, which is linear on sorted input.
+///
+/// Each entry's position is the number of later ones. Counting them is quadratic, but has no
+/// branches and is vectorized, so at these lengths it beats a comparison sort several times over.
+fn sort_roughly<T>(run: &mut [u32], min: u64, span: u64, entries: &Entries<T>) {
+    const LONGEST: usize = 256;
+    const LANES: usize = 8;
+    let len = run.len();
+    if len > LONGEST {
+        return;
     }
-    keys.sort_unstable();
-    for (index, &key) in run.iter_mut().rev().zip(&*keys) {
-        *index = key as u32;
+    let shift = (64 - 23u32).saturating_sub(span.leading_zeros());
+    let (mut keys, mut indices) = ([-1; LONGEST], [0; LONGEST]);
+    for (position, &index) in run.iter().enumerate() {
+        let coarse = (entries.entry(index).deadline - min) >> shift;
+        (keys[position], indices[position]) = ((coarse << 8) as i32 | position as i32, index);
+    }
+    for (group, indices) in keys.chunks_exact(LANES).zip(indices[..len].chunks(LANES)) {
+        let mut later = [0; LANES];
+        for other in &keys[..len] {
+            for (count, key) in later.iter_mut().zip(group) {
+                *count += u32::from(other > key);
+            }
+        }
+        for (&position, &index) in later.iter().zip(indices) {
+            run[position as usize] = index;
+        }
     }
 }
 

@@ -9,8 +9,11 @@
 use super::slab::{NONE, Slab};
 
 pub(super) const CHUNK: u32 = 32;
-/// A list has fewer holes than this, so they waste at most one chunk.
-const MAX_HOLES: u32 = CHUNK;
+/// This many holes are closed, so that they waste at most one chunk.
+const MANY_HOLES: u32 = CHUNK;
+/// How many more removals may come between the one that asks for `close_holes` and that call.
+pub(super) const GRACE: usize = 32;
+const MAX_HOLES: usize = MANY_HOLES as usize + GRACE;
 /// Marks a cell as a hole. Its other bits are the place of the next hole, or all ones.
 const HOLE: u32 = 1 << 31;
 
@@ -34,6 +37,7 @@ impl Pool {
 
     /// From now on, nothing allocates while `entries` are spread over at most `lists`.
     pub(super) fn reserve_for(&mut self, entries: usize, lists: usize) {
+        let entries = entries + GRACE;
         self.reserve(2 * lists.min(entries) + entries / (CHUNK as usize - 1) + 1);
     }
 }
@@ -95,13 +99,13 @@ impl List {
         self.tail
     }
 
-    /// Takes out the index at `place`. Returns whether `close_holes` must now be called, which is
+    /// Takes out the index at `place`. Returns whether `close_holes` must be called, which is
     /// always so when the list has become empty.
     #[inline(always)]
     pub(super) fn remove(&mut self, place: u32, pool: &mut Pool) -> bool {
         *pool.at(place) = core::mem::replace(&mut self.holes, HOLE | place);
         self.len -= 1;
-        self.len == 0 || self.cells - self.len == MAX_HOLES
+        self.len == 0 || self.cells - self.len == MANY_HOLES
     }
 
     /// Fills the holes from the end of the list, and tells `moved` each index and its new place.
@@ -119,7 +123,7 @@ impl List {
 
     #[inline(never)]
     fn fill_holes(&mut self, pool: &mut Pool, mut moved: impl FnMut(u32, u32)) {
-        let mut holes = [NONE; MAX_HOLES as usize];
+        let mut holes = [NONE; MAX_HOLES];
         let holes = &mut holes[..(self.cells - self.len) as usize];
         for (number, hole) in (0..).zip(&mut *holes) {
             *hole = self.holes & !HOLE;
@@ -127,7 +131,7 @@ impl List {
         }
         // The list loses as many cells as it has holes. Each is a hole that then needs no
         // filling, or an index to fill one with.
-        let (mut indices, mut count) = ([0; MAX_HOLES as usize], 0);
+        let (mut indices, mut count) = ([0; MAX_HOLES], 0);
         for _ in 0..holes.len() {
             match *pool.at(self.tail) {
                 hole if hole & HOLE != 0 => holes[(hole & !HOLE) as usize] = NONE,

@@ -133,8 +133,11 @@ impl<T> Wheel<T> {
         // At one insertion a nanosecond, the shift would lose its first bit after 292 years.
         let rank = NonZeroU64::MIN | self.inserted << 1;
         self.inserted += 1;
+        if self.recent.is_full() {
+            self.make_room();
+        }
         let index = self.entries.claim();
-        let place = self.admit(index, deadline);
+        let place = self.recent.push(index, deadline);
         let (cell, link) = self.entries.cell_mut(index);
         // The cell is empty, so there is nothing to drop.
         core::mem::forget(cell.replace(Entry {
@@ -143,7 +146,6 @@ impl<T> Wheel<T> {
             value,
         }));
         *link = place;
-        self.heed_peek();
         Key { rank, index }
     }
 
@@ -312,6 +314,7 @@ impl<T> Wheel<T> {
     /// Gives up the reserved capacity and all other memory that no timer uses. Keys stay valid.
     pub fn shrink_to_fit(&mut self) {
         self.capacity = 0;
+        self.settle();
         self.front.shrink_to_fit(&mut self.entries);
         self.slots.shrink_to_fit();
         self.entries.shrink_to_fit();
@@ -360,14 +363,22 @@ impl<T> Wheel<T> {
         }
     }
 
-    /// Gives a place to an entry that has none.
-    #[inline(always)]
-    fn admit(&mut self, index: u32, deadline: u64) -> u32 {
-        if self.recent.is_full() {
+    #[inline(never)]
+    fn make_room(&mut self) {
+        self.file_recent();
+        self.heed_peek();
+    }
+
+    /// Brings the slots up to date with the latest inserts and cancels.
+    #[inline]
+    fn settle(&mut self) {
+        if !self.slots.doomed().is_empty() {
+            self.slots
+                .remove_doomed(|index, place| self.entries.set_place(index, place));
+        }
+        if !self.recent.indices().is_empty() {
             self.file_recent();
         }
-        self.slots.bound = self.slots.bound.min(deadline);
-        self.recent.push(index, deadline)
     }
 
     #[inline(never)]
@@ -377,6 +388,7 @@ impl<T> Wheel<T> {
             let entry = entry.as_ref().expect("a recent index has an entry");
             *place = self.slots.push(index, entry.deadline);
         }
+        self.slots.bound = self.slots.bound.min(self.recent.min);
         self.recent.clear();
     }
 
@@ -395,8 +407,8 @@ impl<T> Wheel<T> {
     #[inline(never)]
     fn relocate(&mut self, index: u32, place: u32, deadline: u64) {
         self.unfile(place);
-        let place = self.admit(index, deadline);
-        self.entries.set_place(index, place);
+        self.slots.bound = self.slots.bound.min(deadline);
+        self.refile(index, deadline);
     }
 
     #[inline(never)]

@@ -12,7 +12,7 @@
 //! - The cursor never passes a slot's `min`, except for those.
 //! - An entry's deadline may lie beyond its slot, after a reset. It moves when the slot is opened.
 
-use super::list::{Chunk, List, Pool};
+use super::list::{Chunk, GRACE, List, Pool};
 use alloc::vec::Vec;
 
 pub(super) const TICK: u64 = 1_000_000;
@@ -21,6 +21,10 @@ pub(super) const LEVELS: usize = 8;
 pub(super) const RING: usize = 128;
 /// A slot with this many entries is cascaded ahead of need. Moving them takes some 10 µs.
 pub(super) const CROWD: u32 = 1024;
+/// With more chunks than this, some 60,000 timers, a cancel misses the cache. Removals are then put
+/// off and done together, which leaves a cancel short enough for the processor to overlap its miss
+/// with the next one's. Tests reach that state sooner.
+const CACHED_CHUNKS: usize = if cfg!(any(test, fuzzing)) { 64 } else { 2048 };
 
 /// Where a distance goes, by the highest bit of 65 times it: its level's first slot plus its
 /// level's shift. So level `l` takes distances up to `128 * 64 / 65` of its slots, a little over
@@ -78,12 +82,14 @@ pub(super) struct Slots {
     /// Indexed by `level * RING + position`, and only as long as the levels in use need.
     pub(super) slots: Vec<Slot>,
     pub(super) chunks: Pool,
+    doomed: [u32; GRACE],
+    doomed_len: usize,
     pub(super) occupied: Bitmap,
     /// Slots above level 0 that have reached `CROWD`.
     pub(super) crowded: Bitmap,
     /// The tick that deadlines are filed relative to.
     pub(super) cursor: u64,
-    /// At most every slot's `min`, and that of the entries still to be filed.
+    /// At most every slot's `min`.
     pub(super) bound: u64,
     /// At most the time at which a crowded slot next needs a turn.
     pub(super) chore: u64,
@@ -94,6 +100,8 @@ impl Slots {
         Self {
             slots: Vec::new(),
             chunks: Pool::new(),
+            doomed: [0; GRACE],
+            doomed_len: 0,
             occupied: Bitmap([0; LEVELS * 2]),
             crowded: Bitmap([0; LEVELS * 2]),
             cursor: now / TICK,
@@ -110,7 +118,7 @@ impl Slots {
         level / RING * RING + (tick >> (level % 64)) as usize % RING
     }
 
-    /// Files an entry, whose deadline `bound` must already cover, and returns its place.
+    /// Files an entry and returns its place. The caller makes `bound` cover its deadline.
     #[inline(always)]
     pub(super) fn push(&mut self, index: u32, deadline: u64) -> u32 {
         let id = self.locate(deadline);
@@ -153,10 +161,46 @@ impl Slots {
     /// Unfiles the entry at `place`, and tells `moved` of any others that get new places.
     #[inline(always)]
     pub(super) fn remove(&mut self, place: u32, moved: impl FnMut(u32, u32)) {
+        if self.chunks.len() > CACHED_CHUNKS {
+            self.doomed[self.doomed_len % GRACE] = place;
+            self.doomed_len += 1;
+            if self.doomed_len == GRACE {
+                self.remove_doomed(moved);
+            }
+            return;
+        }
         let id = self.chunks.owner(place);
         if self.slots[id].list.remove(place, &mut self.chunks) {
             self.close_holes(id, moved);
         }
+    }
+
+    /// Carries out the removals that were put off. This comes before anything that moves entries
+    /// or frees a chunk, so `remove` never takes the direct way while there are any.
+    #[inline(never)]
+    pub(super) fn remove_doomed(&mut self, mut moved: impl FnMut(u32, u32)) {
+        let (mut untidy, mut count) = ([0; GRACE], 0);
+        for &place in &self.doomed[..core::mem::take(&mut self.doomed_len)] {
+            let id = self.chunks.owner(place);
+            untidy[count] = id;
+            count += usize::from(self.slots[id].list.remove(place, &mut self.chunks));
+        }
+        untidy[..count]
+            .iter()
+            .for_each(|&id| self.close_holes(id, &mut moved));
+    }
+
+    /// Places that still hold the index of an entry that has left.
+    pub(super) fn doomed(&self) -> &[u32] {
+        &self.doomed[..self.doomed_len]
+    }
+
+    /// The places and indices of a slot's entries.
+    pub(super) fn contents(&self, id: usize) -> impl Iterator<Item = (u32, u32)> {
+        self.slots[id]
+            .list
+            .contents(&self.chunks)
+            .filter(|(place, _)| !self.doomed().contains(place))
     }
 
     /// Readies a slot for `pop_some`.
@@ -202,7 +246,7 @@ impl Slots {
             .min_by_key(|&(min, _)| min)
     }
 
-    /// Raises `bound` as far as it goes, and returns its slot. Every entry must be filed.
+    /// Raises `bound` as far as it goes, and returns its slot.
     #[inline]
     pub(super) fn tighten(&mut self) -> Option<usize> {
         let earliest = self.earliest();
