@@ -98,6 +98,13 @@ impl<J: Job> Shard<J> {
         })
     }
 
+    /// True only if a timer that was armed here with this deadline is gone. It takes no lock: the
+    /// posted visit is never after a pending deadline.
+    #[inline(always)]
+    pub(super) fn is_past(&self, deadline: u64) -> bool {
+        deadline < self.posted.visit.load(Relaxed)
+    }
+
     pub(super) fn lock_unless_stalled(&'static self) -> Option<Locked<J>> {
         self.state
             .lock_unless_stalled()

@@ -16,10 +16,17 @@ use std::{mem, task::Waker};
 /// its deadline, and no waker is given a deadline that `fired_through` has reached. So an entry at
 /// this index with this deadline is this one, and if there is none, this one has fired.
 #[derive(Clone, Copy)]
-#[repr(C, packed(4))]
 pub(crate) struct WakerTicket {
     shard: &'static Shard<Waker>,
     index: u32,
+    _niche: Niche,
+}
+
+/// Lets an enum keep its tag in the ticket's padding.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+enum Niche {
+    Unused,
 }
 
 pub(crate) enum Found {
@@ -60,6 +67,7 @@ impl WakerTicket {
         Some(Self {
             shard: locked.shard,
             index: locked.insert(deadline, short, waker).index,
+            _niche: Niche::Unused,
         })
     }
 
@@ -73,6 +81,10 @@ impl WakerTicket {
     /// since its old thread's driver may be hosted by a runtime that has gone idle.
     #[inline(always)]
     pub(crate) fn poll(self, deadline: u64, waker: &Waker) -> Found {
+        // The task may have moved to another thread, and the shard's own is likely to be busy.
+        if self.shard.is_past(deadline) {
+            return Found::Fired;
+        }
         let Some(locked) = self.shard.lock() else {
             return Found::Elsewhere;
         };
@@ -103,30 +115,26 @@ impl WakerTicket {
         Found::Pending
     }
 
-    /// Moves the timer, or returns false if it is now unarmed: it had fired, or it is due and its
-    /// waker has been woken.
+    /// Moves the timer. If that fails it is unarmed: it had fired, or it is now due and the caller
+    /// is to wake its waker.
     #[inline(always)]
-    pub(crate) fn reset(self, old: u64, new: u64) -> bool {
+    pub(crate) fn reset(self, old: u64, new: u64) -> Result<(), Option<Waker>> {
         let now = if new < old { clock::system_now() } else { 0 };
-        let Some(locked) = self.shard.lock() else {
-            return false;
-        };
-        let Some(key) = self.find(&locked, old) else {
-            return false;
-        };
+        let mut locked = self.shard.lock().ok_or(None)?;
+        let key = self.find(&locked, old).ok_or(None)?;
         // The last visit is recent whenever the driver is busy enough to batch.
         let now = now.max(locked.state.fired_through);
         if new <= now {
-            Self::fire(locked, key);
-            return false;
+            locked.state.fired += 1;
+            return Err(Self::take(locked, key));
         }
-        locked.reset(key, new, new - now < SHORT)
+        locked.reset(key, new, new - now < SHORT);
+        Ok(())
     }
 
     #[cold]
-    fn fire(mut locked: Locked<Waker>, key: Key) {
-        locked.state.fired += 1;
-        locked.cancel(key).into_iter().for_each(Waker::wake);
+    fn take(locked: Locked<Waker>, key: Key) -> Option<Waker> {
+        locked.cancel(key)
     }
 
     /// Cancels the timer unless it has fired.

@@ -32,6 +32,9 @@ pub(crate) enum Ringer {
 
 pub(crate) struct Bell {
     due: AtomicU64,
+    /// Threads in `ring_by`. One may have lowered `due` and been preempted before setting the
+    /// alarm, so the others do not rely on it.
+    ringers: AtomicU64,
     /// For precise waiting: the future time that the alarm was last set for, or `NEVER`.
     alarm_at: AtomicU64,
     wait: Wait,
@@ -44,6 +47,7 @@ impl Bell {
         let (due, alarm_at) = (AtomicU64::new(NEVER), AtomicU64::new(NEVER));
         Self {
             due,
+            ringers: AtomicU64::new(0),
             alarm_at,
             wait,
             margin: Margin::new(),
@@ -65,10 +69,12 @@ impl Bell {
 
     /// Makes sure that the waiter is awake at `at`, without waking it before then.
     pub(crate) fn ring_by(&self, at: u64) {
-        if self.due.fetch_min(at, AcqRel) > at {
+        let company = self.ringers.fetch_add(1, Relaxed) > 0;
+        if self.due.fetch_min(at, AcqRel) > at || company {
             self.sync();
             self.tell_waker();
         }
+        self.ringers.fetch_sub(1, Relaxed);
     }
 
     /// Tells a waiter that keeps its own time that the due time has moved earlier.

@@ -161,7 +161,7 @@ impl<T> DelayQueue<T> {
             }
             (self.seen, fresh) = (self.sleep.now(), true);
         }
-        self.sleep.restart(NEVER, self.seen);
+        self.sleep.disarm();
         self.wait_until(NEVER, cx);
         Poll::Ready(None)
     }

@@ -55,7 +55,7 @@ impl SimulatedTimer {
         }
     }
 
-    fn cancel(&mut self) -> Option<Action> {
+    pub(super) fn cancel(&mut self) -> Option<Action> {
         self.simulation.cancel(self.key.take()?)
     }
 }

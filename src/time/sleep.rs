@@ -9,7 +9,7 @@ use std::{
     fmt, mem,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
@@ -75,6 +75,8 @@ pub struct Sleep {
     deadline: u64,
     state: State,
 }
+
+const _: () = assert!(size_of::<Sleep>() <= 24);
 
 enum State {
     Unarmed(Outlook),
@@ -191,13 +193,24 @@ impl Sleep {
         match &mut self.state {
             State::Unarmed(known) => *known = outlook,
             &mut State::Armed(ticket) => {
-                // Unarmed while the ticket is in doubt, in case a waker panics.
-                self.set(State::Unarmed(outlook));
-                if ticket.reset(old, deadline) {
-                    self.set(State::Armed(ticket));
+                if let Err(waker) = ticket.reset(old, deadline) {
+                    self.set(State::Unarmed(outlook));
+                    waker.into_iter().for_each(Waker::wake);
                 }
             }
             State::Simulated(timer) => timer.reset(deadline),
+        }
+    }
+
+    /// Cancels the timer and forgets the waker, until the next poll.
+    pub(super) fn disarm(&mut self) {
+        match &mut self.state {
+            State::Unarmed(_) => {}
+            &mut State::Armed(ticket) => {
+                self.set(State::Unarmed(Outlook::Unknown));
+                ticket.cancel(self.deadline);
+            }
+            State::Simulated(timer) => drop(timer.cancel()),
         }
     }
 
@@ -282,8 +295,7 @@ impl Future for Sleep {
                     Poll::Ready(())
                 }
                 Found::Elsewhere => {
-                    this.set(State::Unarmed(Outlook::Unknown));
-                    ticket.cancel(this.deadline);
+                    this.disarm();
                     this.poll_unknown(cx)
                 }
             },

@@ -107,6 +107,7 @@ impl Future for WallSleep {
             let left = this.deadline.duration_since(wall).unwrap_or_default();
             if left.is_zero() {
                 this.stop_listening();
+                this.sleep.disarm();
                 return budget::poll(&mut this.yielded, cx);
             }
             let wait = if listening.is_some() {
