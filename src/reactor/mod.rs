@@ -2,6 +2,7 @@
 
 pub(crate) mod bell;
 mod inbox;
+mod names;
 #[cfg(alarm_fd)]
 mod nest;
 pub(crate) mod poller;
@@ -164,10 +165,7 @@ impl<T> Reactor<T> {
     /// Removes a timer and returns its value, or `None` if the key is stale.
     #[inline]
     pub fn cancel(&mut self, key: Key) -> Option<T> {
-        self.timers
-            .wheel
-            .cancel(key)
-            .map(|timer| self.timers.settle(timer))
+        self.timers.cancel(key)
     }
 
     /// Gives a timer a new deadline, or returns false if the key is stale. The key stays valid.

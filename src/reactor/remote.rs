@@ -20,6 +20,10 @@ use std::{
 pub struct RemoteKey(NonZeroU64);
 
 impl RemoteKey {
+    pub(super) fn number(self) -> u64 {
+        self.0.get() - 1
+    }
+
     /// Each thread takes numbers a block at a time, so that senders do not share a counter.
     #[inline]
     fn mint() -> Self {

@@ -2,15 +2,15 @@
 
 use super::{
     inbox::Inbox,
+    names::Names,
     remote::{Command, RemoteKey},
 };
 use crate::wheel::{Key, Wheel};
-use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
 pub(super) struct Timers<T> {
     pub(super) wheel: Wheel<(T, Option<RemoteKey>)>,
-    remote_keys: FxHashMap<RemoteKey, Key>,
+    names: Names,
     /// Received and not yet obeyed. It is empty between calls, unless a value's drop panicked.
     commands: VecDeque<Command<T>>,
 }
@@ -20,7 +20,7 @@ impl<T> Timers<T> {
         let wheel = Wheel::starting_at(now);
         Self {
             wheel,
-            remote_keys: FxHashMap::default(),
+            names: Names::default(),
             commands: VecDeque::new(),
         }
     }
@@ -30,35 +30,32 @@ impl<T> Timers<T> {
         while let Some(command) = self.commands.pop_front() {
             match command {
                 Command::Insert(name, at, value) => {
-                    self.remote_keys
-                        .insert(name, self.wheel.insert(at, (value, Some(name))));
+                    self.names
+                        .insert(name, self.wheel.insert(at, (value, Some(name))).index);
                 }
                 Command::Reset(name, at) => {
-                    if let Some(&key) = self.remote_keys.get(&name) {
-                        self.wheel.reset(key, at);
-                    }
+                    _ = self.find(name).map(|key| self.wheel.reset(key, at))
                 }
-                Command::Cancel(name) => {
-                    drop(self.forget(name).and_then(|key| self.wheel.cancel(key)))
-                }
+                Command::Cancel(name) => drop(self.find(name).and_then(|key| self.cancel(key))),
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn cancel(&mut self, key: Key) -> Option<T> {
+        self.wheel.cancel(key).map(|timer| self.settle(timer))
     }
 
     /// Unwraps a timer that has left the wheel.
     #[inline]
     pub(super) fn settle(&mut self, (value, name): (T, Option<RemoteKey>)) -> T {
         if let Some(name) = name {
-            self.forget(name);
+            self.names.remove(name);
         }
         value
     }
 
-    fn forget(&mut self, name: RemoteKey) -> Option<Key> {
-        let key = self.remote_keys.remove(&name);
-        if self.remote_keys.capacity() > 8 * self.remote_keys.len() + (1 << 15) {
-            self.remote_keys.shrink_to(2 * self.remote_keys.len());
-        }
-        key
+    fn find(&self, name: RemoteKey) -> Option<Key> {
+        self.wheel.at(self.names.get(name)?).map(|(key, _, _)| key)
     }
 }

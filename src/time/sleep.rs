@@ -234,7 +234,7 @@ impl Sleep {
             .map_or_else(clock::system_now, |simulation| simulation.now())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn arm(&mut self, short: bool, cx: &mut Context<'_>) -> Poll<()> {
         match WakerTicket::arm(self.deadline, short, cx.waker()) {
             Some(ticket) => {

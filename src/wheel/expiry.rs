@@ -78,7 +78,7 @@ impl<T> Wheel<T> {
             .make_way(slot.list.len() as usize, &mut self.entries);
         let mut buffer = Chunk::default();
         while self.slots.len(id) > 0 {
-            for &index in self.slots.pop_some(id, &mut buffer) {
+            for &index in self.slots.pop_some(id, &mut buffer).iter().rev() {
                 let deadline = self.entries.entry(index).deadline;
                 if deadline > last {
                     self.refile(index, deadline);
@@ -90,8 +90,7 @@ impl<T> Wheel<T> {
             }
         }
         if as_run {
-            self.front
-                .sort(slot.min, last - slot.min, &mut self.entries);
+            self.front.sort(slot.min..=last, &mut self.entries);
         }
     }
 
@@ -108,7 +107,7 @@ impl<T> Wheel<T> {
             for (deadline, &index) in deadlines.iter_mut().zip(indices) {
                 *deadline = self.entries.entry(index).deadline;
             }
-            for (&deadline, &index) in deadlines.iter().zip(indices) {
+            for (&deadline, &index) in deadlines.iter().zip(indices).rev() {
                 let place = self.slots.push(index, deadline);
                 self.entries.set_place(index, place);
             }

@@ -4,9 +4,9 @@
 //! while the run is still draining cannot be merged into it cheaply, so the smaller of the two
 //! goes to a binary heap.
 
-use super::{entry::Entries, slab::NONE};
+use super::{entry::Entries, slab::NONE, sort};
 use alloc::vec::Vec;
-use core::cmp::Reverse;
+use core::ops::RangeInclusive;
 
 /// Places from here up are positions in the run; those below belong to the slots.
 pub(super) const RUN: u32 = 1 << 31;
@@ -14,14 +14,16 @@ pub(super) const RUN: u32 = 1 << 31;
 pub(super) const HEAP: u32 = RUN | 1 << 30;
 /// A slot of up to this many entries is cheaper to sort than to cascade.
 pub(super) const FEW: usize = 128;
-/// Room that a list keeps however empty it is: 4 KiB.
-const KEPT: usize = 1024;
+/// Room that a list keeps however empty it is: 16 KiB.
+const KEPT: usize = 4096;
 
 pub(super) struct Front {
     /// Latest first. A cancelled entry leaves a hole, `NONE`, but never at the end.
     pub(super) run: Vec<u32>,
     pub(super) holes: usize,
     pub(super) heap: Vec<u32>,
+    /// For sorting.
+    scratch: Vec<u64>,
     /// Room that neither list gives back.
     reserved: usize,
 }
@@ -32,6 +34,7 @@ impl Front {
             run: Vec::new(),
             holes: 0,
             heap: Vec::new(),
+            scratch: Vec::new(),
             reserved: 0,
         }
     }
@@ -62,13 +65,16 @@ impl Front {
         true
     }
 
-    /// Orders a freshly filled run, whose deadlines are all within `span` of `min`.
+    /// Orders a freshly filled run, whose deadlines all lie in that range.
     #[inline]
-    pub(super) fn sort<T>(&mut self, min: u64, span: u64, entries: &mut Entries<T>) {
-        if self.run.len() > 1 {
-            sort_roughly(&mut self.run, min, span, entries);
-            self.run
-                .sort_unstable_by_key(|&index| Reverse(entries.order(index)));
+    pub(super) fn sort<T>(&mut self, deadlines: RangeInclusive<u64>, entries: &mut Entries<T>) {
+        let len = self.run.len();
+        if len > 1 {
+            let scratch = (len > self.reserved).then_some(&mut self.scratch);
+            sort::latest_first(&mut self.run, deadlines, entries, scratch);
+            if self.scratch.capacity() > KEPT {
+                self.scratch = Vec::new();
+            }
         }
         self.number_run(entries);
     }
@@ -89,7 +95,9 @@ impl Front {
     #[inline(always)]
     pub(super) fn remove<T>(&mut self, place: u32, entries: &mut Entries<T>) {
         let last = (place - RUN) as usize + 1 == self.run.len();
-        if last && self.holes == 0 && self.run.capacity() <= self.reserved.max(KEPT) {
+        // The long way gives back spare room, which need not be looked for every time.
+        let look_at_room = self.run.capacity() > KEPT && self.run.len() % KEPT == 1;
+        if last && self.holes == 0 && !look_at_room {
             self.run.pop();
         } else {
             self.remove_any(place, entries);
@@ -171,37 +179,7 @@ impl Front {
         self.close_holes(entries);
         self.run.shrink_to_fit();
         self.heap.shrink_to_fit();
-    }
-}
-
-/// Sorts a short run by the top 23 bits of its deadlines. That leaves only ties and near ties for
-/// the exact sort, which is linear on sorted input.
-///
-/// Each entry's position is the number of later ones. Counting them is quadratic, but has no
-/// branches and is vectorized, so at these lengths it beats a comparison sort several times over.
-fn sort_roughly<T>(run: &mut [u32], min: u64, span: u64, entries: &Entries<T>) {
-    const LONGEST: usize = 256;
-    const LANES: usize = 8;
-    let len = run.len();
-    if len > LONGEST {
-        return;
-    }
-    let shift = (64 - 23u32).saturating_sub(span.leading_zeros());
-    let (mut keys, mut indices) = ([-1; LONGEST], [0; LONGEST]);
-    for (position, &index) in run.iter().enumerate() {
-        let coarse = (entries.entry(index).deadline - min) >> shift;
-        (keys[position], indices[position]) = ((coarse << 8) as i32 | position as i32, index);
-    }
-    for (group, indices) in keys.chunks_exact(LANES).zip(indices[..len].chunks(LANES)) {
-        let mut later = [0; LANES];
-        for other in &keys[..len] {
-            for (count, key) in later.iter_mut().zip(group) {
-                *count += u32::from(other > key);
-            }
-        }
-        for (&position, &index) in later.iter().zip(indices) {
-            run[position as usize] = index;
-        }
+        self.scratch = Vec::new();
     }
 }
 

@@ -11,6 +11,7 @@ mod list;
 mod recent;
 mod slab;
 mod slots;
+mod sort;
 
 pub use entry::Key;
 
