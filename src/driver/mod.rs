@@ -11,7 +11,7 @@ pub(crate) mod simulation;
 mod standby;
 mod stats;
 mod ticket;
-mod turn;
+pub(crate) mod turn;
 pub(crate) mod wall;
 
 pub use builder::DriverBuilder;

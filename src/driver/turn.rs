@@ -12,7 +12,7 @@ use crate::{
 use std::mem;
 
 /// Wakers taken from one wheel in one turn. It bounds how long its owner can be kept waiting.
-const BATCH: usize = 128;
+pub(crate) const BATCH: usize = 128;
 
 /// What only the turning thread needs.
 pub(super) struct Turner<J: 'static> {

@@ -52,8 +52,10 @@ fn a_thread_leases_a_shard_as_the_driver_pools_it() {
         3,
         || exit_with_a_sleep(&Driver::current(), at(100)).join(),
         |_, _due| {
+            let shards = world::leaks();
             advance_to(at(100));
             Task::start(at(200)).finish();
+            assert_eq!(world::leaks(), shards, "the shard was not used again");
         },
     );
 }

@@ -1,6 +1,7 @@
 //! Sleeps against the driver's thread.
 
 use super::*;
+use crate::{driver::turn::BATCH, sleep};
 
 #[test]
 fn a_first_sleep_reaches_a_driver_that_is_starting() {
@@ -52,19 +53,37 @@ fn a_new_thread_arms_during_a_turn() {
     );
 }
 
-/// A ticket is an index and a deadline, so the second sleep must not be given the first one's.
 #[test]
-fn a_sleep_that_falls_due_as_it_is_armed_is_not_mistaken_for_another() {
+fn a_sleep_falls_due_as_it_is_armed() {
     check_driver(
-        2,
+        3,
         || Task::start(at(100)),
-        |_, first| {
+        |_, _first| {
             thread::spawn(|| advance_to(at(100)));
-            let second = Task::start(at(100));
-            drop(first);
-            second.finish();
+            Task::start(at(100)).finish();
         },
     );
+}
+
+/// A ticket is an index and a deadline. The crowd takes two turns, between which the latecomer
+/// must not be given the index of one that has fired.
+#[test]
+fn a_sleep_armed_between_two_turns_is_not_mistaken_for_another() {
+    let prepare = || {
+        let latecomer = sleep(at(100) - Instant::now());
+        let mut crowd: Vec<_> = (0..=BATCH).map(|_| sleep_until(at(100))).collect();
+        let mut cx = Context::from_waker(Waker::noop());
+        for sleep in &mut crowd {
+            assert!(Pin::new(sleep).poll(&mut cx).is_pending());
+        }
+        (crowd, latecomer)
+    };
+    check_driver(2, prepare, |_, (crowd, latecomer)| {
+        advance_to(at(100));
+        let task = Task::take_up(latecomer);
+        unexplored(|| drop(crowd));
+        task.finish();
+    });
 }
 
 #[test]

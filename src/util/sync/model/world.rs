@@ -161,6 +161,11 @@ pub(crate) fn leak<T>(value: T) -> &'static T {
     keep(None, value)
 }
 
+/// How many values this run has leaked.
+pub(crate) fn leaks() -> usize {
+    with(|world| world.kept.iter().filter(|(at, _)| at.is_none()).count())
+}
+
 /// This run's value of the global at `address`.
 pub(crate) fn global<T: Default>(address: usize) -> &'static T {
     let found = with(|world| {
