@@ -47,7 +47,9 @@ fn serve_a_sleep(host: &Host, wait: fn(&Host), deadline: Instant) {
 fn arming_races_a_turn(new: fn() -> Host, wait: fn(&Host)) {
     check(2, move || {
         let host = new();
-        let _due = start_in(&host, at(100));
+        let _guard = host.driver().enter();
+        // A task would unpark this thread, and the extra turn would hide a lost ring.
+        let _due = unawaited(at(100));
         advance_to(at(100));
         serve_a_sleep(&host, wait, at(200));
     });

@@ -5,6 +5,8 @@
 //! data race, a thread that does not end or a descriptor that is not closed.
 //!
 //! Time is [`world`]'s, so the models use [`Wait::Sleep`](crate::Wait::Sleep): a spin would not end.
+//! The system's alarm and crossbeam's queue are replaced by models of their contracts. Forking and
+//! the test clocks are not modelled.
 
 mod bell;
 mod callbacks;
@@ -192,6 +194,14 @@ impl Task {
     fn finish(mut self) {
         assert_on_time(self.wait(), self.sleep.deadline());
     }
+}
+
+/// An armed sleep that wakes no thread.
+fn unawaited(deadline: Instant) -> Sleep {
+    let mut sleep = sleep_until(deadline);
+    let poll = Pin::new(&mut sleep).poll(&mut Context::from_waker(Waker::noop()));
+    assert!(poll.is_pending());
+    sleep
 }
 
 /// Starts a thread that has entered `driver`.

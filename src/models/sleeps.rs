@@ -71,11 +71,7 @@ fn a_sleep_falls_due_as_it_is_armed() {
 fn a_sleep_armed_between_two_turns_is_not_mistaken_for_another() {
     let prepare = || {
         let latecomer = sleep(at(100) - Instant::now());
-        let mut crowd: Vec<_> = (0..=BATCH).map(|_| sleep_until(at(100))).collect();
-        let mut cx = Context::from_waker(Waker::noop());
-        for sleep in &mut crowd {
-            assert!(Pin::new(sleep).poll(&mut cx).is_pending());
-        }
+        let crowd: Vec<_> = (0..=BATCH).map(|_| unawaited(at(100))).collect();
         (crowd, latecomer)
     };
     check_driver(2, prepare, |_, (crowd, latecomer)| {
