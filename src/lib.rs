@@ -1,4 +1,6 @@
-//! Cheap, exact timers for any executor.
+//! Timers that are cheap to arm and cancel, fire microseconds late and never early, and work under
+//! any executor.
+#![cfg_attr(feature = "std", doc = include_str!("overview.md"))]
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -57,3 +59,10 @@ pub use core::time::Duration;
 /// The mio that [`Reactor`] is built on.
 #[cfg(feature = "std")]
 pub use mio;
+
+/// Compiles the examples in the pages that need no other library.
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/platforms.md")]
+#[doc = include_str!("../docs/precision.md")]
+struct Pages;
