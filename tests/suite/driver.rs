@@ -83,21 +83,32 @@ fn an_idle_driver_does_not_wake() {
     }
 }
 
+/// Checks what `work` costs a new driver at best. A driver also wakes to try a lock again while its
+/// holder is preempted, so a busy machine can add to any one count.
+fn assert_wakeups_at_most(most: u64, work: impl Fn()) {
+    let count = |_| {
+        let (driver, _guard) = own_driver(Driver::builder());
+        work();
+        driver.stats().wakeups
+    };
+    assert!((0..10).map(count).any(|wakeups| wakeups <= most));
+}
+
 #[test]
 fn a_cancelled_timer_costs_a_handful_of_wakeups() {
-    let (driver, _guard) = own_driver(Driver::builder());
-    drop(Task::new().arm(ms(20)));
-    thread::sleep(secs(1));
-    assert!(driver.stats().wakeups <= 3, "{:?}", driver.stats());
+    assert_wakeups_at_most(3, || {
+        drop(Task::new().arm(ms(20)));
+        thread::sleep(secs(1));
+    });
 }
 
 #[test]
 fn a_lone_timer_costs_at_most_two_wakeups() {
     for delay in [us(300), ms(3), ms(70), ms(300)] {
-        let (driver, _guard) = own_driver(Driver::builder());
-        block_on(checked_sleep(delay));
-        thread::sleep(ms(5));
-        assert!(driver.stats().wakeups <= 2, "{:?}", driver.stats());
+        assert_wakeups_at_most(2, || {
+            block_on(checked_sleep(delay));
+            thread::sleep(ms(5));
+        });
     }
 }
 
