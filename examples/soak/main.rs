@@ -93,6 +93,8 @@ fn soak(options: &Options) -> Result<()> {
     let survivors = end_burst(burst, random);
     audit(survivors.len(), Some(at_start));
     report("burst");
+    usage::trim_allocator();
+    report("trimmed");
     for mut timer in survivors {
         timer.reset(Duration::ZERO);
         timer.settle();

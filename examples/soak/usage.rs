@@ -43,6 +43,15 @@ pub fn resident() -> String {
     })
 }
 
+/// glibc keeps freed small blocks, such as the ledger's records, until it is asked for them.
+pub fn trim_allocator() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn megabytes(bytes: usize) -> f64 {
     bytes as f64 / 1e6
 }
