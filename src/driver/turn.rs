@@ -162,9 +162,6 @@ impl<J: Job> Engine<J> {
         let Some(mut guard) = self.roster.try_lock() else {
             return false;
         };
-        let Some(mut pool) = J::pool().try_lock() else {
-            return false;
-        };
         let (roster, closing) = (&mut *guard, self.is_closing());
         let mut complete = true;
         roster.shards.retain(|&shard| {
@@ -178,13 +175,17 @@ impl<J: Job> Engine<J> {
             if closing {
                 locked.set_leased(false);
             }
-            let spent = !locked.is_leased() && locked.state.wheel.is_empty();
-            if spent {
-                roster.departed.count(&locked.state);
-                locked.detach();
-                pool.push(shard);
+            if locked.is_leased() || !locked.state.wheel.is_empty() {
+                return true;
             }
-            !spent
+            let Some(mut pool) = J::pool().try_lock() else {
+                complete = false;
+                return true;
+            };
+            roster.departed.count(&locked.state);
+            locked.detach();
+            pool.push(shard);
+            false
         });
         turner.shards.clone_from(&roster.shards);
         self.joined.store(false, Relaxed);
