@@ -16,7 +16,7 @@ thread_local! {
 
 #[inline(always)]
 pub(crate) fn is_entered() -> bool {
-    ENTERED.get() > 0
+    ENTERED.try_with(Cell::get).is_ok_and(|entered| entered > 0)
 }
 
 #[cold]

@@ -24,7 +24,8 @@ macro_rules! statics {
         #[inline(always)]
         fn with_lease<R>(f: impl FnOnce(&Lease<Self>) -> R) -> R {
             thread_local!(static LEASE: Lease<$job> = const { Lease::new() });
-            LEASE.with(f)
+            // Unlike `with`, this is always inlined.
+            LEASE.try_with(f).expect("a lease has no destructor")
         }
 
         fn pool() -> &'static Pool<Self> {

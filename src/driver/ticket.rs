@@ -138,7 +138,7 @@ impl WakerTicket {
     }
 
     /// Cancels the timer unless it has fired.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn cancel(self, deadline: u64) {
         let Some(locked) = self.shard.lock() else {
             return;

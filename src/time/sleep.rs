@@ -6,7 +6,8 @@ use crate::{
     driver::{Found, SHORT, WakerTicket, simulation::Simulation},
 };
 use std::{
-    fmt, mem,
+    fmt,
+    mem::{self, ManuallyDrop},
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Waker},
@@ -32,7 +33,7 @@ pub fn sleep(duration: Duration) -> Sleep {
     match Simulation::current() {
         None => Sleep {
             deadline: clock::system_now().saturating_add(distance),
-            state: State::Unarmed(Outlook::at(distance)),
+            state: ManuallyDrop::new(State::Unarmed(Outlook::at(distance))),
         },
         Some(simulation) => Sleep::simulated(simulation.now().saturating_add(distance), simulation),
     }
@@ -45,7 +46,7 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
     match Simulation::current() {
         None => Sleep {
             deadline,
-            state: State::Unarmed(Outlook::Unknown),
+            state: ManuallyDrop::new(State::Unarmed(Outlook::Unknown)),
         },
         Some(simulation) => Sleep::simulated(deadline, simulation),
     }
@@ -73,7 +74,8 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct Sleep {
     deadline: u64,
-    state: State,
+    /// Dropped by `release`, which keeps the inlined part of a sleep's drop to one comparison.
+    state: ManuallyDrop<State>,
 }
 
 const _: () = assert!(size_of::<Sleep>() <= 24);
@@ -114,7 +116,7 @@ impl Sleep {
     fn simulated(deadline: u64, simulation: Arc<Simulation>) -> Self {
         Self {
             deadline,
-            state: State::Simulated(SimulatedTimer::new(simulation)),
+            state: ManuallyDrop::new(State::Simulated(SimulatedTimer::new(simulation))),
         }
     }
 
@@ -170,7 +172,7 @@ impl Sleep {
             .deadline
             .checked_next_multiple_of(grid)
             .unwrap_or(self.deadline);
-        let long = matches!(self.state, State::Unarmed(Outlook::Long));
+        let long = matches!(*self.state, State::Unarmed(Outlook::Long));
         self.move_to(
             deadline,
             if long {
@@ -190,7 +192,7 @@ impl Sleep {
     #[inline(always)]
     fn move_to(&mut self, deadline: u64, outlook: Outlook) {
         let old = mem::replace(&mut self.deadline, deadline);
-        match &mut self.state {
+        match &mut *self.state {
             State::Unarmed(known) => *known = outlook,
             &mut State::Armed(ticket) => {
                 if let Err(waker) = ticket.reset(old, deadline) {
@@ -204,7 +206,7 @@ impl Sleep {
 
     /// Cancels the timer and forgets the waker, until the next poll.
     pub(super) fn disarm(&mut self) {
-        match &mut self.state {
+        match &mut *self.state {
             State::Unarmed(_) => {}
             &mut State::Armed(ticket) => {
                 self.set(State::Unarmed(Outlook::Unknown));
@@ -217,11 +219,11 @@ impl Sleep {
     /// Changes between the two states that have nothing to drop.
     #[inline(always)]
     fn set(&mut self, state: State) {
-        mem::forget(mem::replace(&mut self.state, state));
+        self.state = ManuallyDrop::new(state);
     }
 
     pub(super) fn simulation(&self) -> Option<&Arc<Simulation>> {
-        match &self.state {
+        match &*self.state {
             State::Simulated(timer) => Some(&timer.simulation),
             _ => None,
         }
@@ -253,9 +255,9 @@ impl Sleep {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn poll_due(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let mut yielded = matches!(self.state, State::Unarmed(Outlook::Yielded));
+        let mut yielded = matches!(*self.state, State::Unarmed(Outlook::Yielded));
         let poll = budget::poll(&mut yielded, cx);
         self.set(State::Unarmed(if yielded {
             Outlook::Yielded
@@ -265,13 +267,42 @@ impl Sleep {
         poll
     }
 
+    #[inline(never)]
+    fn poll_armed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let State::Armed(ticket) = &*self.state else {
+            return self.poll_simulated(cx);
+        };
+        match ticket.poll(self.deadline, cx.waker()) {
+            Found::Pending => Poll::Pending,
+            Found::Fired => {
+                self.set(State::Unarmed(Outlook::Due));
+                Poll::Ready(())
+            }
+            Found::Elsewhere => {
+                self.disarm();
+                self.poll_unknown(cx)
+            }
+        }
+    }
+
     #[cold]
-    fn poll_simulated(timer: &mut SimulatedTimer, deadline: u64, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_simulated(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let State::Simulated(timer) = &mut *self.state else {
+            unreachable!("the other states are polled elsewhere");
+        };
         let waited = timer.is_armed();
-        match timer.poll(deadline, cx.waker()) {
+        match timer.poll(self.deadline, cx.waker()) {
             false => Poll::Pending,
             true if waited => Poll::Ready(()),
             true => budget::poll(&mut timer.yielded, cx),
+        }
+    }
+
+    #[inline(never)]
+    fn release(&mut self) {
+        match *self.state {
+            State::Armed(ticket) => ticket.cancel(self.deadline),
+            _ => *self.state = State::Unarmed(Outlook::Due),
         }
     }
 }
@@ -282,33 +313,21 @@ impl Future for Sleep {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        match &mut this.state {
-            &mut State::Unarmed(outlook) => match outlook {
-                Outlook::Long | Outlook::Short => this.arm(outlook == Outlook::Short, cx),
-                Outlook::Unknown => this.poll_unknown(cx),
-                Outlook::Due | Outlook::Yielded => this.poll_due(cx),
-            },
-            &mut State::Armed(ticket) => match ticket.poll(this.deadline, cx.waker()) {
-                Found::Pending => Poll::Pending,
-                Found::Fired => {
-                    this.set(State::Unarmed(Outlook::Due));
-                    Poll::Ready(())
-                }
-                Found::Elsewhere => {
-                    this.disarm();
-                    this.poll_unknown(cx)
-                }
-            },
-            State::Simulated(timer) => Self::poll_simulated(timer, this.deadline, cx),
+        match *this.state {
+            State::Unarmed(Outlook::Long) => this.arm(false, cx),
+            State::Unarmed(Outlook::Short) => this.arm(true, cx),
+            State::Unarmed(Outlook::Unknown) => this.poll_unknown(cx),
+            State::Unarmed(Outlook::Due | Outlook::Yielded) => this.poll_due(cx),
+            State::Armed(_) | State::Simulated(_) => this.poll_armed(cx),
         }
     }
 }
 
 impl Drop for Sleep {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let State::Armed(ticket) = self.state {
-            ticket.cancel(self.deadline);
+        if !matches!(*self.state, State::Unarmed(_)) {
+            self.release();
         }
     }
 }

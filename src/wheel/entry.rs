@@ -8,7 +8,6 @@ use core::num::NonZeroU64;
 /// Once that timer has expired or been cancelled the key is stale, and every method treats it as
 /// naming nothing, however often its storage has been reused. On another wheel a key is meaningless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(C, packed(4))]
 pub struct Key {
     pub(super) rank: NonZeroU64,
     pub(crate) index: u32,

@@ -173,7 +173,7 @@ impl<T> Wheel<T> {
     #[inline(always)]
     pub fn cancel(&mut self, key: Key) -> Option<T> {
         let (cell, &mut place) = self.entries.get_mut(key.index)?;
-        let entry = cell.take_if(|entry| entry.rank == { key.rank })?;
+        let entry = cell.take_if(|entry| entry.rank == key.rank)?;
         self.unfile(place);
         self.entries.release(key.index);
         self.heed_peek();
@@ -196,7 +196,7 @@ impl<T> Wheel<T> {
         let Some((Some(entry), &mut place)) = self.entries.get_mut(key.index) else {
             return false;
         };
-        if entry.rank != { key.rank } {
+        if entry.rank != key.rank {
             return false;
         }
         let old = core::mem::replace(&mut entry.deadline, deadline);
@@ -279,7 +279,7 @@ impl<T> Wheel<T> {
     #[inline]
     pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
         let entry = self.entries.get_mut(key.index)?.0.as_mut()?;
-        (entry.rank == { key.rank }).then_some(&mut entry.value)
+        (entry.rank == key.rank).then_some(&mut entry.value)
     }
 
     /// A timer's deadline, or `None` if the key is stale.
@@ -354,7 +354,7 @@ impl<T> Wheel<T> {
             .get(key.index)?
             .0
             .as_ref()
-            .filter(|entry| entry.rank == { key.rank })
+            .filter(|entry| entry.rank == key.rank)
     }
 
     #[inline(always)]

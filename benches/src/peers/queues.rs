@@ -54,10 +54,12 @@ impl Queue for Wheel<u64> {
         nanos
     }
 
+    #[inline(always)]
     fn add(&mut self, at: u64, value: u64) {
         self.insert(at, value);
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: u64, fire: impl FnMut(u64)) {
         std::iter::from_fn(|| self.pop_expired(now)).for_each(fire);
     }
@@ -66,10 +68,12 @@ impl Queue for Wheel<u64> {
 impl Cancel for Wheel<u64> {
     type Key = Key;
 
+    #[inline(always)]
     fn arm(&mut self, at: u64, value: u64) -> Key {
         self.insert(at, value)
     }
 
+    #[inline(always)]
     fn disarm(&mut self, key: Key) -> Option<u64> {
         self.cancel(key)
     }
@@ -86,10 +90,12 @@ impl Queue for TimerQueue<u64> {
         nanos.div_ceil(TICK)
     }
 
+    #[inline(always)]
     fn add(&mut self, at: u64, value: u64) {
         self.insert(at, value);
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: u64, fire: impl FnMut(u64)) {
         std::iter::from_fn(|| self.poll(now)).for_each(fire);
     }
@@ -98,10 +104,12 @@ impl Queue for TimerQueue<u64> {
 impl Cancel for TimerQueue<u64> {
     type Key = timer_queue::Timer;
 
+    #[inline(always)]
     fn arm(&mut self, at: u64, value: u64) -> Self::Key {
         self.insert(at, value)
     }
 
+    #[inline(always)]
     fn disarm(&mut self, key: Self::Key) -> Option<u64> {
         Some(self.remove(key))
     }
@@ -142,10 +150,12 @@ impl Queue for Nexus {
         self.instant(nanos)
     }
 
+    #[inline(always)]
     fn add(&mut self, at: Instant, value: u64) {
         self.wheel.schedule_forget(at, value);
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: Instant, fire: impl FnMut(u64)) {
         self.wheel.poll_and_rebalance(now, &mut self.due);
         self.due.drain(..).for_each(fire);
@@ -155,10 +165,12 @@ impl Queue for Nexus {
 impl Cancel for Nexus {
     type Key = nexus_timer::TimerHandle<u64>;
 
+    #[inline(always)]
     fn arm(&mut self, at: Instant, value: u64) -> Self::Key {
         self.wheel.schedule(at, value)
     }
 
+    #[inline(always)]
     fn disarm(&mut self, key: Self::Key) -> Option<u64> {
         self.wheel.cancel(key)
     }
@@ -178,10 +190,12 @@ impl Queue for SlabWheel {
         self.instant(nanos)
     }
 
+    #[inline(always)]
     fn add(&mut self, at: Instant, value: u64) {
         self.wheel.insert(at, value);
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: Instant, fire: impl FnMut(u64)) {
         self.wheel.advance_to(now);
         self.wheel.drain_expired_into(&mut self.due);
@@ -206,6 +220,7 @@ pub trait Ticking: Default {
 pub type KeylessWheel = quad_wheel::QuadWheelWithOverflow<u64>;
 
 impl Ticking for KeylessWheel {
+    #[inline(always)]
     fn add(&mut self, delay: Duration, _: u64, value: u64) {
         self.insert_with_delay(value, delay).unwrap();
     }
@@ -232,6 +247,7 @@ impl cancellable::CancellableTimerEntry for Keyed {
 }
 
 impl Ticking for KeyedWheel {
+    #[inline(always)]
     fn add(&mut self, delay: Duration, id: u64, value: u64) {
         self.insert_ref_with_delay(Rc::new(Keyed { id, value }), delay)
             .unwrap();
@@ -253,12 +269,14 @@ impl<W: Ticking> Queue for HashWheel<W> {
         nanos.div_ceil(TICK)
     }
 
+    #[inline(always)]
     fn add(&mut self, at: u64, value: u64) {
         self.serial += 1;
         self.wheel
             .add(Duration::from_millis(at - self.tick), self.serial, value);
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: u64, mut fire: impl FnMut(u64)) {
         while self.tick < now {
             self.tick += 1;
@@ -280,10 +298,12 @@ impl Queue for Heap {
         nanos
     }
 
+    #[inline(always)]
     fn add(&mut self, at: u64, value: u64) {
         self.push(Reverse((at, value)));
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: u64, mut fire: impl FnMut(u64)) {
         while let Some(&Reverse((_, value))) = self.peek().filter(|first| first.0.0 <= now) {
             self.pop();
@@ -310,11 +330,13 @@ impl Queue for Tree {
         nanos
     }
 
+    #[inline(always)]
     fn add(&mut self, at: u64, value: u64) {
         self.serial += 1;
         self.map.insert((at, self.serial), value);
     }
 
+    #[inline(always)]
     fn expire(&mut self, now: u64, mut fire: impl FnMut(u64)) {
         while let Some(first) = self.map.first_entry().filter(|first| first.key().0 <= now) {
             fire(first.remove());

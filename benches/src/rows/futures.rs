@@ -170,7 +170,7 @@ fn timeout_pending_once<T: Timeouts>(entrant: &Entrant<T>) -> Sample {
         .cost(|| |cx| poll_twice(T::timeout(black_box(LONG), pending_once()), cx))
 }
 
-#[inline]
+#[inline(always)]
 fn expect_ready<E>(timeout: impl Future<Output = Result<u8, E>>, cx: &mut Context<'_>) {
     assert!(matches!(
         black_box(pin!(timeout)).poll(cx),
