@@ -28,6 +28,8 @@ pub(crate) struct Poller {
     /// The due time that the alarm is known to be set for, and not yet to have rung for. A loop
     /// that is busy with I/O then makes no system call for its timers.
     synced: Option<u64>,
+    /// Whether the last poll reported the alarm.
+    rang: bool,
 }
 
 impl Poller {
@@ -38,6 +40,7 @@ impl Poller {
             poll,
             bell: Arc::new(Bell::new(Ringer::Alarm(alarm), wait)),
             synced: Some(NEVER),
+            rang: false,
         })
     }
 
@@ -69,11 +72,17 @@ impl Poller {
             Some(max_wait) => clock::system_now().saturating_add(clock::nanos(max_wait)),
             None => NEVER,
         };
-        let Self { poll, bell, synced } = self;
+        let Self {
+            poll,
+            bell,
+            synced,
+            rang,
+        } = self;
         let mut bed = InPoll {
             poll,
             bell,
             synced,
+            rang,
             events,
             limit,
             polled: false,
@@ -109,6 +118,7 @@ struct InPoll<'a> {
     poll: &'a mut Poll,
     bell: &'a Bell,
     synced: &'a mut Option<u64>,
+    rang: &'a mut bool,
     events: &'a mut Events,
     limit: u64,
     polled: bool,
@@ -117,7 +127,7 @@ struct InPoll<'a> {
 
 impl InPoll<'_> {
     fn poll(&mut self, timeout: Option<Duration>) -> ControlFlow<()> {
-        self.polled = true;
+        (self.polled, *self.rang) = (true, false);
         let alarm = self.bell.alarm().expect("a poller's bell has an alarm");
         match alarm.wait(self.poll, self.events, timeout) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => {
@@ -129,7 +139,7 @@ impl InPoll<'_> {
         let mut flow = ControlFlow::Continue(());
         for event in self.events.iter() {
             match event.token() {
-                ALARM => *self.synced = None,
+                ALARM => (*self.synced, *self.rang) = (None, true),
                 _ => flow = ControlFlow::Break(()),
             }
         }
@@ -147,11 +157,15 @@ impl Bed for InPoll<'_> {
         self.bell.due()
     }
 
-    fn sleep(&mut self, now: u64, _until: u64) -> ControlFlow<()> {
+    fn sleep(&mut self, now: u64, until: u64) -> ControlFlow<()> {
         if now >= self.limit {
             return ControlFlow::Break(());
         }
-        sync(self.bell, self.synced);
+        // An alarm that has just rung needs no turning off. If it has been set again since, that
+        // costs one wake-up for nothing.
+        if !(*self.rang && until == NEVER) {
+            sync(self.bell, self.synced);
+        }
         let flow = self.poll((self.limit != NEVER).then(|| Duration::from_nanos(self.limit - now)));
         self.bell.woke();
         flow

@@ -14,12 +14,23 @@ pub(super) struct SimulatedTimer {
 }
 
 impl SimulatedTimer {
-    pub(super) fn new(simulation: Arc<Simulation>) -> Box<Self> {
+    /// A timer on this thread's test clock, if it has one.
+    #[inline(always)]
+    pub(super) fn on_current_clock() -> Option<Box<Self>> {
+        Simulation::current().map(Self::new)
+    }
+
+    #[cold]
+    fn new(simulation: Arc<Simulation>) -> Box<Self> {
         Box::new(Self {
             simulation,
             key: None,
             yielded: false,
         })
+    }
+
+    pub(super) fn now(&self) -> u64 {
+        self.simulation.now()
     }
 
     pub(super) fn is_armed(&self) -> bool {

@@ -27,28 +27,27 @@ use std::{
 /// assert!(start.elapsed() >= Duration::from_micros(300));
 /// # }
 /// ```
-#[inline]
+#[inline(always)]
 pub fn sleep(duration: Duration) -> Sleep {
     let distance = clock::nanos(duration);
-    match Simulation::current() {
-        None => Sleep {
-            deadline: clock::system_now().saturating_add(distance),
-            state: ManuallyDrop::new(State::Unarmed(Outlook::at(distance))),
-        },
-        Some(simulation) => Sleep::simulated(simulation.now().saturating_add(distance), simulation),
+    let (now, state) = match SimulatedTimer::on_current_clock() {
+        None => (clock::system_now(), State::Unarmed(Outlook::at(distance))),
+        Some(timer) => (timer.now(), State::Simulated(timer)),
+    };
+    Sleep {
+        deadline: now.saturating_add(distance),
+        state: ManuallyDrop::new(state),
     }
 }
 
 /// Waits until `deadline`. See [`Sleep`] for the rest.
-#[inline]
+#[inline(always)]
 pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
-    let Instant(deadline) = deadline.into();
-    match Simulation::current() {
-        None => Sleep {
-            deadline,
-            state: ManuallyDrop::new(State::Unarmed(Outlook::Unknown)),
-        },
-        Some(simulation) => Sleep::simulated(deadline, simulation),
+    let state = SimulatedTimer::on_current_clock()
+        .map_or(State::Unarmed(Outlook::Unknown), State::Simulated);
+    Sleep {
+        deadline: deadline.into().0,
+        state: ManuallyDrop::new(state),
     }
 }
 
@@ -112,14 +111,6 @@ impl Outlook {
 }
 
 impl Sleep {
-    #[cold]
-    fn simulated(deadline: u64, simulation: Arc<Simulation>) -> Self {
-        Self {
-            deadline,
-            state: ManuallyDrop::new(State::Simulated(SimulatedTimer::new(simulation))),
-        }
-    }
-
     /// When it completes.
     #[inline]
     pub fn deadline(&self) -> Instant {

@@ -26,7 +26,7 @@ use std::{
 /// assert!(timeout(Duration::from_millis(1), pending::<()>()).await.is_err());
 /// # }
 /// ```
-#[inline]
+#[inline(always)]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
     Timeout {
         sleep: sleep(duration),
@@ -40,7 +40,7 @@ pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoF
 /// # Errors
 ///
 /// [`Elapsed`], if the time runs out.
-#[inline]
+#[inline(always)]
 pub fn timeout_at<F: IntoFuture>(
     deadline: impl Into<Instant>,
     future: F,

@@ -131,20 +131,20 @@ impl<Q: Queue> Bench<Q> {
 
 fn churn<Q: Cancel>(_: &Entrant<Q>, live: usize) -> Sample {
     let mut bench = Bench::<Q>::new();
-    let timers = bench.timers(live.max(1 << 14), MINUTE);
-    let Bench {
-        mut queue,
-        mut dice,
-        ..
-    } = bench;
-    let mut deadlines = timers.iter().map(|&(at, _)| at).cycle();
-    let mut arm = |queue: &mut Q, index| Some(queue.arm(deadlines.next()?, index as u64));
-    let mut keys: Vec<_> = (0..live).map(|index| arm(&mut queue, index)).collect();
-    let mut replace = || {
-        let index = dice.below(live);
-        let cancelled = queue.disarm(keys[index].take().unwrap());
-        assert!(cancelled == Some(index as u64));
-        keys[index] = arm(&mut queue, index);
+    // Drawn beforehand, so that the dice are not timed. With eight draws for each timer, nearly all
+    // are picked.
+    let timers = bench.timers((8 * live).max(1 << 16), MINUTE);
+    let pick = |(at, _)| (bench.dice.below(live), at);
+    let draws: Vec<_> = timers.into_iter().map(pick).collect();
+    let mut queue = bench.queue;
+    let arm = |index: usize| Some(queue.arm(draws[index].1, index as u64));
+    let mut keys: Vec<_> = (0..live).map(arm).collect();
+    let mut draws = draws.iter().cycle();
+    let mut replace = move || {
+        let &(index, at) = draws.next().unwrap();
+        let key = &mut keys[index];
+        assert!(queue.disarm(key.take().unwrap()) == Some(index as u64));
+        *key = Some(queue.arm(at, index as u64));
     };
     // Until most timers have been replaced once, storage still lies in insertion order.
     (0..live).for_each(|_| replace());
