@@ -30,6 +30,9 @@ impl<T> Entry<T> {
     }
 }
 
+/// What timers are ordered by: the deadline and then the rank, as one number.
+pub(super) type Order = u128;
+
 /// Each entry's link is its place: where the slots or the front hold its index.
 pub(super) type Entries<T> = Slab<Option<Entry<T>>, 256>;
 
@@ -42,11 +45,10 @@ impl<T> Entries<T> {
             .expect("a filed index has an entry")
     }
 
-    /// What timers are ordered by.
     #[inline(always)]
-    pub(super) fn order(&self, index: u32) -> (u64, NonZeroU64) {
+    pub(super) fn order(&self, index: u32) -> Order {
         let entry = self.entry(index);
-        (entry.deadline, entry.rank)
+        u128::from(entry.deadline) << 64 | u128::from(entry.rank.get())
     }
 
     #[inline(always)]

@@ -43,7 +43,9 @@ impl<T> Wheel<T> {
             };
             // No slot holds anything earlier, so the cursor can jump straight there.
             self.slots.cursor = self.slots.cursor.max(self.slots.bound / TICK);
-            if id < RING || self.slots.len(id) as usize <= FEW {
+            // Timers on the levels below would have to be merged with a wider slot's.
+            let few = self.slots.len(id) as usize <= FEW && self.slots.occupied.is_clear_below(id);
+            if id < RING || few {
                 self.open(id);
             } else {
                 self.cascade(id, u64::MAX);
@@ -157,7 +159,7 @@ impl<T> Wheel<T> {
         for level in self.slots.levels() {
             for id in self.slots.occupied.ahead(level, self.slots.cursor) {
                 let slot = self.slots.slots[id];
-                if best.is_some_and(|((deadline, _), _)| deadline < slot.min) {
+                if best.is_some_and(|(_, index)| self.entries.entry(index).deadline < slot.min) {
                     break;
                 }
                 searched += slot.list.len() as usize;

@@ -4,7 +4,11 @@
 //! while the run is still draining cannot be merged into it cheaply, so the smaller of the two
 //! goes to a binary heap.
 
-use super::{entry::Entries, slab::NONE, sort};
+use super::{
+    entry::{Entries, Order},
+    slab::NONE,
+    sort,
+};
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
@@ -145,25 +149,26 @@ impl Front {
     fn sift<T>(&mut self, mut position: usize, entries: &mut Entries<T>) {
         let index = self.heap[position];
         let order = entries.order(index);
-        loop {
-            let parent = position.saturating_sub(1) / 2;
-            let next = if position > 0 && order < entries.order(self.heap[parent]) {
-                parent
-            } else {
-                let children = 2 * position + 1..(2 * position + 3).min(self.heap.len());
-                match children
-                    .map(|child| (entries.order(self.heap[child]), child))
-                    .min()
-                {
-                    Some((least, child)) if least < order => child,
-                    _ => break,
-                }
-            };
-            self.heap.swap(position, next);
-            entries.set_place(self.heap[position], HEAP + position as u32);
+        while let Some(next) = self.step(position, order, entries) {
+            self.heap[position] = self.heap[next];
+            entries.set_place(self.heap[next], HEAP + position as u32);
             position = next;
         }
+        self.heap[position] = index;
         entries.set_place(index, HEAP + position as u32);
+    }
+
+    /// The parent or child that an entry at `position` should change places with.
+    #[inline(always)]
+    fn step<T>(&self, position: usize, order: Order, entries: &Entries<T>) -> Option<usize> {
+        let order_at = |position: usize| entries.order(self.heap[position]);
+        if position > 0 && order < order_at((position - 1) / 2) {
+            return Some((position - 1) / 2);
+        }
+        let left = Some(2 * position + 1).filter(|&left| left < self.heap.len())?;
+        let child =
+            left + usize::from(left + 1 < self.heap.len() && order_at(left + 1) < order_at(left));
+        (order_at(child) < order).then_some(child)
     }
 
     /// From now on, nothing allocates while the wheel holds at most `entries`.

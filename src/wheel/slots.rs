@@ -64,6 +64,12 @@ impl Bitmap {
         self.0[id / 64 % (LEVELS * 2)] &= !(1 << (id % 64));
     }
 
+    /// Whether no slot is marked on the levels below this slot's.
+    #[inline]
+    pub(super) fn is_clear_below(&self, id: usize) -> bool {
+        self.0[..id / RING * 2].iter().all(|&bits| bits == 0)
+    }
+
     /// The level's marked slots, from the cursor onward.
     #[inline]
     pub(super) fn ahead(&self, level: usize, cursor: u64) -> impl Iterator<Item = usize> + use<> {
