@@ -7,7 +7,8 @@ fn main() {
     println!(
         r#"cargo::rustc-check-cfg=cfg(backend, values("linux", "kqueue", "portable", "loom"))"#
     );
-    println!("cargo::rustc-check-cfg=cfg(alarm_fd, tickwheel_loom, tickwheel_portable, fuzzing)");
+    println!("cargo::rustc-check-cfg=cfg(alarm_fd, runtime_hosts)");
+    println!("cargo::rustc-check-cfg=cfg(tickwheel_loom, tickwheel_portable, fuzzing)");
 
     let is_set = |cfg| env::var_os(format!("CARGO_CFG_{cfg}")).is_some();
     let backend = match env::var("CARGO_CFG_TARGET_OS").unwrap_or_default().as_str() {
@@ -20,5 +21,9 @@ fn main() {
     println!(r#"cargo::rustc-cfg=backend="{backend}""#);
     if matches!(backend, "linux" | "kqueue" | "loom") {
         println!("cargo::rustc-cfg=alarm_fd");
+        // Whether an adapter lets a runtime host the driver.
+        if env::var_os("CARGO_FEATURE_TOKIO").is_some() {
+            println!("cargo::rustc-cfg=runtime_hosts");
+        }
     }
 }

@@ -1,8 +1,9 @@
-//! Timers that are cheap to arm and cancel, fire microseconds late and never early, and work under
+//! Timers that are cheap to arm and cancel, fire within microseconds and never early, and work under
 //! any executor.
 #![cfg_attr(feature = "std", doc = include_str!("overview.md"))]
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
+#![cfg_attr(docsrs, doc(auto_cfg(hide(alarm_fd, feature = "std"))))]
 
 extern crate alloc;
 

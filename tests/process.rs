@@ -140,6 +140,34 @@ fn a_forked_child_has_timers_of_its_own_and_leaves_the_parents_alone() {
 }
 
 #[test]
+fn a_forked_child_ignores_its_parents_driver_and_repeating_callbacks() {
+    isolated(|| {
+        let driver = Driver::builder().build().unwrap();
+        let repeating = call_every(HOUR, || {});
+        forked(|| {
+            driver.set_default().unwrap();
+            use_each_kind_of_timer();
+            assert!(!repeating.reset(ms(1)) && !repeating.cancel());
+        });
+        assert!(repeating.cancel());
+    });
+}
+
+#[test]
+#[cfg(feature = "tokio")]
+fn callbacks_go_to_one_driver_once_a_runtime_hosts_it() {
+    isolated(|| {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            call_after(HOUR, || {});
+            let hosted = tickwheel::tokio::host().unwrap();
+            let before = hosted.stats().pending;
+            call_after(2 * HOUR, || {});
+            assert_eq!(hosted.stats().pending, before + 1);
+        });
+    });
+}
+
+#[test]
 fn a_fork_while_other_threads_hold_timer_locks_harms_neither_side() {
     isolated(|| {
         let (stop, shared, ready) = (AtomicBool::new(false), Log::new(), Barrier::new(2));

@@ -10,13 +10,18 @@
 use crate::clock::{MICROSECOND, MILLISECOND, NEVER};
 
 /// A timer armed less than this ahead is short.
-pub(crate) const SHORT: u64 = 4 * MILLISECOND;
+const SHORT: u64 = 4 * MILLISECOND;
 /// The most that batching delays any timer.
 const MAX_DELAY: u64 = MILLISECOND;
 /// Wake-ups that a quiet driver has in hand.
 const SPARE_WAKEUPS: u64 = 8;
 /// Short timers lose their exemption above one firing in this time, which is 50,000 a second.
 const BUSY_SPACING: u64 = 20 * MICROSECOND;
+
+#[inline(always)]
+pub(crate) fn is_short(distance: u64) -> bool {
+    distance < SHORT
+}
 
 /// The times before which the driver would rather not wake.
 #[derive(Clone, Copy, Default)]

@@ -108,7 +108,7 @@ impl DriverBuilder {
     }
 
     /// Like `build_hosted`, with a thread that steps in whenever the host is late.
-    #[cfg(all(feature = "tokio", alarm_fd))]
+    #[cfg(runtime_hosts)]
     pub(crate) fn build_hosted_with_standby(self) -> io::Result<Host> {
         let ringer = || crate::sys::Alarm::new().map(Ringer::Alarm);
         let host = self.host(

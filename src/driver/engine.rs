@@ -84,7 +84,7 @@ impl<J: Job> Engine<J> {
     }
 
     /// Sends every thread back to ask which driver is its own.
-    #[cfg(all(feature = "tokio", alarm_fd))]
+    #[cfg(runtime_hosts)]
     pub(super) fn end_leases(&self) {
         self.each_shard(|mut locked| _ = locked.set_leased(false));
     }
@@ -149,9 +149,9 @@ impl<J: Job> Engine<J> {
     pub(super) fn stats(&self) -> Stats {
         let mut stats = Stats::default();
         if self.process.is_current() {
-            stats += &self.turner.lock().stats;
+            stats.add(&self.turner.lock().stats);
             let departed = self.each_shard(|locked| stats.count(&locked.state));
-            stats += &departed;
+            stats.add(&departed);
         }
         stats
     }

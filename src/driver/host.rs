@@ -15,11 +15,17 @@ const TURNS: usize = 8;
 /// - A host from [`build_hosted`](crate::DriverBuilder::build_hosted) has a descriptor that becomes
 ///   readable. It is a [`mio::event::Source`] and has `AsFd`, for level- and edge-triggered pollers.
 /// - Any host can sleep until [`next_deadline`](Self::next_deadline). One from
-///   [`build_hosted_with`](crate::DriverBuilder::build_hosted_with) is told when that changes. It has
-///   no descriptor, and asking for one panics.
+///   [`build_hosted_with`](crate::DriverBuilder::build_hosted_with) is told when that changes.
 ///
 /// Dropping the host while timers or handles remain starts a thread that takes over. Callbacks
 /// always have a thread of their own.
+///
+/// # Panics
+///
+/// Dropping it panics if the system refuses that thread. Asking a host from `build_hosted_with` for
+/// its descriptor panics, since it has none.
+///
+/// # Examples
 ///
 /// ```
 /// use std::{pin::pin, task::{Context, Waker}};

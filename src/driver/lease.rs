@@ -54,11 +54,16 @@ static DEFAULT: PerProcess<Startable<Driver>> = PerProcess::new();
 static FIND_HOST: OnceLock<fn() -> Option<Driver>> = OnceLock::new();
 
 /// Tells all threads that a runtime has begun to host a driver.
-#[cfg(all(feature = "tokio", alarm_fd))]
+#[cfg(runtime_hosts)]
 pub(crate) fn announce_host(find: fn() -> Option<Driver>) {
     FIND_HOST.get_or_init(|| find);
     if let Some(driver) = DEFAULT.get().get() {
         driver.0.sleeps.end_leases();
+        driver
+            .0
+            .callbacks
+            .get()
+            .inspect(|callbacks| callbacks.end_leases());
     }
 }
 
@@ -80,6 +85,10 @@ pub(super) fn current_driver() -> io::Result<Driver> {
 }
 
 pub(super) fn set_default(driver: &Driver) -> Result<(), DefaultAlreadySet> {
+    // A parent's driver has no thread here, so it is ignored, as it is when entered.
+    if !driver.0.sleeps.process.is_current() {
+        return Ok(());
+    }
     match DEFAULT.get().get_or_start(|| Ok(driver.clone())) {
         Ok(default) if Arc::ptr_eq(&default.0, &driver.0) => Ok(()),
         _ => Err(DefaultAlreadySet(())),

@@ -19,9 +19,9 @@ pub use host::Host;
 pub use lease::DriverGuard;
 pub use stats::{Lateness, Stats};
 
-pub(crate) use batching::SHORT;
+pub(crate) use batching::is_short;
 pub(crate) use job::Callback;
-#[cfg(all(feature = "tokio", alarm_fd))]
+#[cfg(runtime_hosts)]
 pub(crate) use lease::announce_host;
 pub(crate) use ticket::{CallbackTicket, Found, WakerTicket};
 
@@ -97,7 +97,7 @@ impl Driver {
     pub fn stats(&self) -> Stats {
         let mut stats = self.0.sleeps.stats();
         if let Some(callbacks) = self.0.callbacks.get() {
-            stats += &callbacks.stats();
+            stats.add(&callbacks.stats());
         }
         stats
     }

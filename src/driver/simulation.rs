@@ -1,4 +1,11 @@
 //! Timers on a test clock: one wheel for all threads, fired by whoever moves the time.
+//!
+//! # Protocol
+//!
+//! One mutex guards the wheel, and time moves only under it. A thread that advances marks itself in
+//! `advancing` and unlocks to run each timer; other threads wait their turn, so callbacks run one at
+//! a time, while the same thread may advance again from inside one. A sleep looks at the time again
+//! after it has armed, so it cannot miss an advance that passed it meanwhile.
 
 use super::{job::Callback, wall::StepListeners};
 use crate::{
@@ -61,7 +68,7 @@ pub(crate) struct Simulation {
 
 struct State {
     wheel: Wheel<Timer>,
-    /// The thread that is firing timers. Others wait, so that callbacks run one at a time.
+    /// The thread that is firing timers.
     advancing: Option<ThreadId>,
     /// Whether the timer that it is firing has armed another that is already due.
     armed_due: bool,

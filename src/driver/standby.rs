@@ -27,7 +27,7 @@ pub(super) struct Standby {
 }
 
 impl Standby {
-    #[cfg_attr(not(all(feature = "tokio", alarm_fd)), allow(dead_code))]
+    #[cfg_attr(not(runtime_hosts), allow(dead_code))]
     pub(super) fn new(bell: Bell) -> Self {
         Self {
             bell,

@@ -1,7 +1,7 @@
 //! What a driver has done so far.
 
 use super::shard::State;
-use std::{fmt, ops::AddAssign, time::Duration};
+use std::{fmt, time::Duration};
 
 /// A snapshot of a [`Driver`](crate::Driver)'s counts, for sleeps and callbacks together.
 ///
@@ -42,11 +42,8 @@ impl Stats {
     pub(super) fn record_callback(&mut self, nanos: u64) {
         self.longest_callback = self.longest_callback.max(Duration::from_nanos(nanos));
     }
-}
 
-/// Combines the snapshots of several drivers.
-impl AddAssign<&Self> for Stats {
-    fn add_assign(&mut self, other: &Self) {
+    pub(super) fn add(&mut self, other: &Self) {
         self.pending += other.pending;
         self.armed += other.armed;
         self.fired += other.fired;

@@ -1,7 +1,7 @@
 //! Arming, resetting and cancelling one timer on the system clock.
 
 use super::{
-    batching::SHORT,
+    batching::is_short,
     job::Callback,
     lease,
     shard::{Locked, Shard},
@@ -42,7 +42,7 @@ impl WakerTicket {
     pub(crate) fn arm(deadline: u64, short: bool, waker: &Waker) -> Option<Self> {
         let waker = waker.clone();
         if let Some(locked) = lease::leased() {
-            // The engine is to come earlier anyway, so it matters little whether this is due.
+            // The engine is to come earlier anyway, so if this is due it can wait for that.
             if deadline >= locked.state.visit {
                 return Self::insert(locked, deadline, short, waker);
             }
@@ -55,7 +55,7 @@ impl WakerTicket {
         let distance = deadline
             .checked_sub(clock::system_now())
             .filter(|&left| left > 0)?;
-        lease::with_current(|locked| Self::insert(locked, deadline, distance < SHORT, waker))
+        lease::with_current(|locked| Self::insert(locked, deadline, is_short(distance), waker))
     }
 
     #[inline(always)]
@@ -128,7 +128,7 @@ impl WakerTicket {
             locked.state.fired += 1;
             return Err(Self::take(locked, key));
         }
-        locked.reset(key, new, new - now < SHORT);
+        locked.reset(key, new, is_short(new - now));
         Ok(())
     }
 

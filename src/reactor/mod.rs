@@ -15,7 +15,7 @@ pub use remote::{Remote, RemoteKey};
 use crate::{
     clock::{self, Instant, NEVER},
     util::sync::thread::{self, ThreadId},
-    wheel::Key,
+    wheel::{Key, MAX_TIMERS},
 };
 use inbox::Inbox;
 use poller::Poller;
@@ -43,12 +43,12 @@ use wait::Wait;
 /// zero wait and pop what has expired.
 ///
 /// ```
-/// use tickwheel::{Duration, Instant, RESERVED_TOKENS, Reactor};
+/// use tickwheel::{Duration, Instant, RESERVED_TOKENS, Reactor, mio::Events};
 ///
 /// let mut reactor = Reactor::new()?;
 /// reactor.insert(Instant::now() + Duration::from_micros(250), "tick");
 ///
-/// let mut events = mio::Events::with_capacity(64);
+/// let mut events = Events::with_capacity(64);
 /// while !reactor.is_empty() {
 ///     reactor.poll(&mut events, None)?;
 ///     for event in events.iter().filter(|event| !RESERVED_TOKENS.contains(&event.token())) {
@@ -103,10 +103,12 @@ impl<T> ReactorBuilder<T> {
     ///
     /// # Errors
     ///
-    /// If the remote capacity is zero, or the system refuses a descriptor: a reactor takes two.
+    /// If the remote capacity is zero or above [`MAX_TIMERS`], or the system refuses a descriptor:
+    /// a reactor takes two.
     pub fn build(self) -> io::Result<Reactor<T>> {
-        if self.remote_capacity == 0 {
-            let message = "a reactor's remote capacity must be at least 1";
+        if !(1..=MAX_TIMERS).contains(&self.remote_capacity) {
+            let message =
+                format!("a reactor's remote capacity must be at least 1 and at most {MAX_TIMERS}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let now = clock::system_now();
@@ -153,7 +155,7 @@ impl<T> Reactor<T> {
     ///
     /// # Panics
     ///
-    /// If the reactor already holds [`MAX_TIMERS`](crate::wheel::MAX_TIMERS).
+    /// If the reactor already holds [`MAX_TIMERS`].
     #[inline]
     pub fn insert(&mut self, deadline: impl Into<Instant>, value: T) -> Key {
         let Instant(at) = deadline.into();
@@ -188,6 +190,10 @@ impl<T> Reactor<T> {
     /// # Errors
     ///
     /// Those of [`mio::Poll::poll`], but for `Interrupted`.
+    ///
+    /// # Panics
+    ///
+    /// If remotes take the reactor beyond [`MAX_TIMERS`].
     pub fn poll(&mut self, events: &mut mio::Events, max_wait: Option<Duration>) -> io::Result<()> {
         if let Some(inbox) = self.inbox.get() {
             let thread = thread::current().id();
@@ -219,7 +225,8 @@ impl<T> Reactor<T> {
         self.pop_expired_entry().map(|(_, _, value)| value)
     }
 
-    /// Like [`pop_expired`](Self::pop_expired), with the timer's key and deadline.
+    /// Like [`pop_expired`](Self::pop_expired), with the timer's key and deadline. The key is
+    /// not a [`RemoteKey`]: to recognise a remote's timer, put a name in its value.
     #[inline]
     pub fn pop_expired_entry(&mut self) -> Option<(Key, Instant, T)> {
         let Some((key, at, timer)) = self.timers.wheel.pop_expired_entry(self.now) else {

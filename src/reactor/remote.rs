@@ -61,14 +61,16 @@ pub(super) enum Command<T> {
 /// The reactor spins for a sender that was preempted in the middle of a push, so do not pin both to
 /// one core with the reactor at a real-time priority.
 ///
+/// # Examples
+///
 /// ```
-/// use tickwheel::{Duration, Instant, Reactor};
+/// use tickwheel::{Duration, Instant, Reactor, mio::Events};
 ///
 /// let mut reactor = Reactor::new()?;
 /// let remote = reactor.remote();
 /// std::thread::spawn(move || remote.insert(Instant::now() + Duration::from_millis(1), "hello"));
 ///
-/// let mut events = mio::Events::with_capacity(8);
+/// let mut events = Events::with_capacity(8);
 /// let value = loop {
 ///     reactor.poll(&mut events, None)?;
 ///     if let Some(value) = reactor.pop_expired() {

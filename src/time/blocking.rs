@@ -46,7 +46,7 @@ fn block(deadline: u64, wait: Wait, stop: Option<&Stop>) -> u64 {
     MARGIN.with(|margin| {
         wait.until_deadline(
             margin,
-            &mut Futex {
+            &mut ThreadSleep {
                 deadline,
                 margin,
                 stop,
@@ -55,13 +55,13 @@ fn block(deadline: u64, wait: Wait, stop: Option<&Stop>) -> u64 {
     })
 }
 
-struct Futex<'a> {
+struct ThreadSleep<'a> {
     deadline: u64,
     margin: &'a Margin,
     stop: Option<&'a Stop>,
 }
 
-impl Bed for Futex<'_> {
+impl Bed for ThreadSleep<'_> {
     fn deadline(&self) -> u64 {
         self.deadline
     }

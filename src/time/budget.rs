@@ -1,38 +1,65 @@
 //! Makes a loop of timers that are already due give other tasks a turn.
+//!
+//! Every so often a thread's due timers *pause*: they wake their task and return `Pending`. A task
+//! that selects over several returns to its executor only if all of them do, so the pause lasts
+//! until there is a sign that it has: the timer that began it is polled again, or another task runs.
 
-use crate::util::sync::thread_local;
 use std::{
     cell::Cell,
-    mem,
+    mem, ptr,
     task::{Context, Poll},
 };
 
-/// Due timers that a thread completes in a row.
-const STREAK: u32 = 128;
-/// How many then yield, unless one is polled again first. A task that selects over several due
-/// timers returns to its executor only if all of them do.
-const YIELDS: u32 = 16;
+/// Due timers that a thread completes between pauses. It is prime, so that the pause does not fall
+/// on the same step of a loop every time.
+const STREAK: u32 = 127;
+/// The polls after which a pause ends anyway, since the timer that began it may be gone.
+const LONGEST_PAUSE: u32 = 128;
 
-thread_local!(static COMPLETED: Cell<u32> = const { Cell::new(0) });
+/// The addresses are only compared.
+#[derive(Clone, Copy)]
+struct Pause {
+    timer: *const (),
+    task: *const (),
+    polls: u32,
+}
 
-/// Decides whether a timer that is due may say so now. One that may not has woken its task, and is
-/// ready the next time, which `yielded` remembers for it.
+thread_local! {
+    static COMPLETED: Cell<u32> = const { Cell::new(0) };
+    static PAUSE: Cell<Option<Pause>> = const { Cell::new(None) };
+}
+
+/// Decides whether a timer that is due may say so now. One that may not has woken its task, and
+/// does not begin a second pause, which `yielded` remembers for it.
 #[inline]
-pub(super) fn poll(yielded: &mut bool, cx: &mut Context<'_>) -> Poll<()> {
-    if mem::take(yielded) {
-        COMPLETED.set(0);
+pub(super) fn poll<T>(timer: *const T, yielded: &mut bool, cx: &mut Context<'_>) -> Poll<()> {
+    let (timer, task) = (timer.cast(), cx.waker().data());
+    let pause = match PAUSE.get() {
+        None if mem::take(yielded) => return Poll::Ready(()),
+        None if COMPLETED.replace(COMPLETED.get() + 1) < STREAK && spend_runtime_budget(cx) => {
+            return Poll::Ready(());
+        }
+        None => Some(Pause {
+            timer,
+            task,
+            polls: 1,
+        }),
+        Some(pause) => Some(Pause {
+            polls: pause.polls + 1,
+            ..pause
+        })
+        .filter(|pause| {
+            !ptr::eq(pause.timer, timer)
+                && ptr::eq(pause.task, task)
+                && pause.polls <= LONGEST_PAUSE
+        }),
+    };
+    PAUSE.set(pause);
+    COMPLETED.set(0);
+    *yielded = pause.is_some();
+    if !*yielded {
         return Poll::Ready(());
     }
-    let completed = COMPLETED.get();
-    COMPLETED.set(if completed + 1 < STREAK + YIELDS {
-        completed + 1
-    } else {
-        0
-    });
-    if completed < STREAK && spend_runtime_budget(cx) {
-        return Poll::Ready(());
-    }
-    *yielded = true;
     cx.waker().wake_by_ref();
     Poll::Pending
 }

@@ -4,9 +4,10 @@ use super::missed::{MissedTickBehavior, checked_period};
 use crate::{
     clock::{self, Instant, test::TestClock},
     driver::{
-        Callback, CallbackTicket, Driver, SHORT,
+        Callback, CallbackTicket, Driver, is_short,
         simulation::{Action, Simulation},
     },
+    sys::Process,
     util::{contain, sync::Mutex},
     wheel::Key,
 };
@@ -20,12 +21,14 @@ use std::{
 ///
 /// A driver's callbacks run one at a time, in order of deadline, on a thread that it keeps for
 /// them. One that blocks delays later callbacks, but no sleep. One that panics is reported by the
-/// panic hook, and harms no other.
+/// panic hook, and harms no other, unless panics abort.
 ///
 /// # Panics
 ///
 /// If the callback thread has yet to start and the system refuses it or its descriptors. The next
 /// call tries again.
+///
+/// # Examples
 ///
 /// ```
 /// use tickwheel::Duration;
@@ -68,6 +71,8 @@ pub fn call_at(
 ///
 /// If `period` is zero, and as [`call_after`] does.
 ///
+/// # Examples
+///
 /// ```
 /// use tickwheel::Duration;
 ///
@@ -94,7 +99,7 @@ pub fn call_every(period: Duration, callback: impl FnMut() + Send + 'static) -> 
         _driver: driver,
     });
     run.arm(&mut schedule.lock());
-    TimerHandle(Kind::Every(schedule))
+    TimerHandle(Kind::Every(schedule, Process::current()))
 }
 
 /// Cancels or resets a callback, from any thread. Dropping it leaves the timer running.
@@ -106,7 +111,8 @@ pub struct TimerHandle(Kind);
 #[derive(Clone)]
 enum Kind {
     Once(Timer),
-    Every(Arc<Mutex<Schedule>>),
+    /// In a child of `fork`, the parent's schedule may be locked for ever.
+    Every(Arc<Mutex<Schedule>>, Process),
 }
 
 impl TimerHandle {
@@ -121,7 +127,8 @@ impl TimerHandle {
     pub fn cancel(&self) -> bool {
         match &self.0 {
             Kind::Once(timer) => timer.cancel(),
-            Kind::Every(schedule) => {
+            Kind::Every(_, process) if !process.is_current() => false,
+            Kind::Every(schedule, _) => {
                 let timer = schedule.lock().timer.take();
                 timer.inspect(|timer| _ = timer.cancel()).is_some()
             }
@@ -142,7 +149,8 @@ impl TimerHandle {
     pub fn reset(&self, delay: Duration) -> bool {
         match &self.0 {
             Kind::Once(timer) => timer.reset(clock::nanos(delay)).1,
-            Kind::Every(schedule) => {
+            Kind::Every(_, process) if !process.is_current() => false,
+            Kind::Every(schedule, _) => {
                 let period = checked_period(delay);
                 let mut schedule = schedule.lock();
                 let Some(timer) = &schedule.timer else {
@@ -184,7 +192,7 @@ impl Timer {
         let Instant(deadline) = deadline(Instant(now));
         Self::System(CallbackTicket::arm(
             deadline,
-            deadline < now + SHORT,
+            is_short(deadline.saturating_sub(now)),
             callback,
         ))
     }
@@ -212,7 +220,7 @@ impl Timer {
     fn reset(&self, delay: u64) -> (u64, bool) {
         let deadline = self.now().saturating_add(delay);
         let moved = match self {
-            Self::System(ticket) => ticket.reset(deadline, delay < SHORT),
+            Self::System(ticket) => ticket.reset(deadline, is_short(delay)),
             Self::Simulated(simulation, key) => simulation
                 .upgrade()
                 .is_some_and(|clock| clock.reset(*key, deadline)),

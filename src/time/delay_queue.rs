@@ -77,7 +77,7 @@ impl<T> Expired<T> {
 pub struct DelayQueue<T> {
     wheel: Wheel<T>,
     sleep: Sleep,
-    /// The last reading of the clock in `poll_expired`.
+    /// The last reading of the clock that expiry was judged by.
     seen: u64,
     /// The task that is waiting, which `sleep` wakes at `wakes_at`.
     consumer: Option<Waker>,
@@ -139,19 +139,22 @@ impl<T> DelayQueue<T> {
     }
 
     /// Takes the next item if it has expired, or gives `None` if the queue is empty. Unless it
-    /// returns an item, the latest `cx` is woken when there is reason to poll again.
+    /// returns an item, the latest `cx` is woken when there is reason to poll again. Like a due
+    /// [`Sleep`], it now and then yields first.
+    ///
+    /// # Cancel safety
+    ///
+    /// An item leaves the queue only when it is returned.
+    ///
+    /// # Panics
+    ///
+    /// As [`Sleep`] does.
     pub fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Option<Expired<T>>> {
         let mut fresh = false;
         while !self.wheel.is_empty() {
             if self.wheel.has_expired(self.seen) {
-                ready!(budget::poll(&mut self.yielded, cx));
-                let entry = self.wheel.pop_expired_entry(self.seen);
-                let expired = |(key, at, value)| Expired {
-                    value,
-                    deadline: Instant(at),
-                    key: Key(key),
-                };
-                return Poll::Ready(entry.map(expired));
+                ready!(budget::poll(self, &mut self.yielded, cx));
+                return Poll::Ready(self.pop_seen());
             }
             if fresh {
                 let next = self.wheel.next_deadline().unwrap_or(NEVER);
@@ -164,6 +167,26 @@ impl<T> DelayQueue<T> {
         self.sleep.disarm();
         self.wait_until(NEVER, cx);
         Poll::Ready(None)
+    }
+
+    /// Takes the next item if it has expired, with no task and no waiting.
+    ///
+    /// ```
+    /// use tickwheel::{DelayQueue, Duration};
+    ///
+    /// let mut cache = DelayQueue::new();
+    /// cache.insert("stale", Duration::ZERO);
+    /// cache.insert("fresh", Duration::from_secs(3600));
+    /// while cache.pop_expired().is_some() {}
+    /// assert_eq!(cache.len(), 1);
+    /// ```
+    pub fn pop_expired(&mut self) -> Option<Expired<T>> {
+        let expired = self.pop_seen().or_else(|| {
+            self.seen = self.sleep.now();
+            self.pop_seen()
+        })?;
+        self.note_removal();
+        Some(expired)
     }
 
     /// Removes an item.
@@ -182,9 +205,7 @@ impl<T> DelayQueue<T> {
     pub fn try_remove(&mut self, key: &Key) -> Option<Expired<T>> {
         let deadline = Instant(self.wheel.deadline(key.0)?);
         let value = self.wheel.cancel(key.0)?;
-        if self.wheel.is_empty() {
-            self.wake_consumer();
-        }
+        self.note_removal();
         Some(Expired {
             value,
             deadline,
@@ -288,6 +309,23 @@ impl<T> DelayQueue<T> {
     /// The same as [`shrink_to_fit`](Self::shrink_to_fit).
     pub fn compact(&mut self) {
         self.shrink_to_fit();
+    }
+
+    #[inline]
+    fn pop_seen(&mut self) -> Option<Expired<T>> {
+        let (key, at, value) = self.wheel.pop_expired_entry(self.seen)?;
+        Some(Expired {
+            value,
+            deadline: Instant(at),
+            key: Key(key),
+        })
+    }
+
+    #[inline]
+    fn note_removal(&mut self) {
+        if self.wheel.is_empty() {
+            self.wake_consumer();
+        }
     }
 
     fn wait_until(&mut self, at: u64, cx: &Context<'_>) {

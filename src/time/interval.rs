@@ -18,6 +18,8 @@ use std::{
 ///
 /// If `period` is zero.
 ///
+/// # Examples
+///
 /// ```
 /// use tickwheel::Duration;
 ///
@@ -72,12 +74,20 @@ impl Interval {
     /// # Cancel safety
     ///
     /// If the future is dropped before it completes, no tick is consumed.
+    ///
+    /// # Panics
+    ///
+    /// As [`Sleep`] does.
     #[inline]
     pub async fn tick(&mut self) -> Instant {
         poll_fn(|cx| self.poll_tick(cx)).await
     }
 
     /// Takes the next tick if it is due. If not, the latest `cx` is woken when it is.
+    ///
+    /// # Panics
+    ///
+    /// As [`Sleep`] does.
     #[inline]
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.sleep).poll(cx));

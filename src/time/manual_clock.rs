@@ -73,6 +73,9 @@ impl ManualClock {
     /// Runs a future on this thread with the clock entered, jumping to the next deadline whenever
     /// the future is idle.
     ///
+    /// Make timers inside an `async` block: one that is made in the argument itself comes before the
+    /// clock is entered, and so keeps real time.
+    ///
     /// With no timer pending it waits for another thread to wake the future or to arm one. It cannot
     /// see that other threads or I/O are still busy, so it does jump ahead of those.
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {

@@ -36,6 +36,8 @@ impl MissedTickBehavior {
     ///
     /// If `period` is zero.
     ///
+    /// # Examples
+    ///
     /// ```
     /// use tickwheel::{Duration, Instant, MissedTickBehavior};
     ///
@@ -45,8 +47,13 @@ impl MissedTickBehavior {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn next_tick(self, scheduled: Instant, now: Instant, period: Duration) -> Instant {
-        Instant(self.next(scheduled.0, now.0, checked_period(period)))
+    pub fn next_tick(
+        self,
+        scheduled: impl Into<Instant>,
+        now: impl Into<Instant>,
+        period: Duration,
+    ) -> Instant {
+        Instant(self.next(scheduled.into().0, now.into().0, checked_period(period)))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use super::{budget, simulated::SimulatedTimer};
 use crate::{
     clock::{self, Instant, MICROSECOND, test::TestClock},
-    driver::{Found, SHORT, WakerTicket, simulation::Simulation},
+    driver::{Found, WakerTicket, is_short, simulation::Simulation},
 };
 use std::{
     fmt,
@@ -59,8 +59,9 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
 /// to wake a thread or two. Sleeps that crowd together may be up to 1 ms later still: see
 /// [`DriverBuilder::batching`](crate::DriverBuilder::batching).
 ///
-/// One that is already due completes without involving the driver, but now and then yields once
-/// first, so that a loop of them cannot starve other tasks.
+/// One that is due when it is made or reset completes without involving the driver. So that a loop
+/// of those cannot starve other tasks, about one in 128 wakes its task and is `Pending` first, also
+/// in a biased `select!`. To ask whether the time has come, use [`is_elapsed`](Self::is_elapsed).
 ///
 /// # Cancel safety
 ///
@@ -73,7 +74,8 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct Sleep {
     deadline: u64,
-    /// Dropped by `release`, which keeps the inlined part of a sleep's drop to one comparison.
+    /// Only `Simulated` has anything to drop. `release` does that, which keeps the inlined part of
+    /// a sleep's drop to one comparison.
     state: ManuallyDrop<State>,
 }
 
@@ -101,7 +103,7 @@ impl Outlook {
     #[inline]
     fn at(distance: u64) -> Self {
         match distance {
-            SHORT.. => Self::Long,
+            _ if !is_short(distance) => Self::Long,
             // It may well be due by the time it is polled.
             1..MICROSECOND => Self::Unknown,
             0 => Self::Due,
@@ -124,6 +126,8 @@ impl Sleep {
 
     /// Gives it a new deadline, whether or not it has completed. A task that is waiting for it is
     /// woken at the new deadline, with no need to poll in between.
+    ///
+    /// The receiver is pinned as tokio's is. A `Sleep` is `Unpin`, so `Pin::new(&mut sleep)` will do.
     ///
     /// ```
     /// use tickwheel::{Duration, Instant};
@@ -242,14 +246,14 @@ impl Sleep {
     fn poll_unknown(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match self.deadline.saturating_sub(clock::system_now()) {
             0 => self.poll_due(cx),
-            distance => self.arm(distance < SHORT, cx),
+            distance => self.arm(is_short(distance), cx),
         }
     }
 
     #[inline(never)]
     fn poll_due(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let mut yielded = matches!(*self.state, State::Unarmed(Outlook::Yielded));
-        let poll = budget::poll(&mut yielded, cx);
+        let poll = budget::poll(self, &mut yielded, cx);
         self.set(State::Unarmed(if yielded {
             Outlook::Yielded
         } else {
@@ -258,8 +262,9 @@ impl Sleep {
         poll
     }
 
+    /// Polls a sleep that is armed or simulated.
     #[inline(never)]
-    fn poll_armed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_registered(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let State::Armed(ticket) = &*self.state else {
             return self.poll_simulated(cx);
         };
@@ -285,7 +290,7 @@ impl Sleep {
         match timer.poll(self.deadline, cx.waker()) {
             false => Poll::Pending,
             true if waited => Poll::Ready(()),
-            true => budget::poll(&mut timer.yielded, cx),
+            true => budget::poll(&**timer, &mut timer.yielded, cx),
         }
     }
 
@@ -309,7 +314,7 @@ impl Future for Sleep {
             State::Unarmed(Outlook::Short) => this.arm(true, cx),
             State::Unarmed(Outlook::Unknown) => this.poll_unknown(cx),
             State::Unarmed(Outlook::Due | Outlook::Yielded) => this.poll_due(cx),
-            State::Armed(_) | State::Simulated(_) => this.poll_armed(cx),
+            State::Armed(_) | State::Simulated(_) => this.poll_registered(cx),
         }
     }
 }

@@ -17,6 +17,8 @@ use std::{
 ///
 /// [`Elapsed`], if the time runs out. Dropping the [`Timeout`] then drops the future.
 ///
+/// # Examples
+///
 /// ```
 /// use std::future::{pending, ready};
 /// use tickwheel::{Duration, timeout};
@@ -54,8 +56,15 @@ pub fn timeout_at<F: IntoFuture>(
 pin_project_lite::pin_project! {
     /// The future that [`timeout`] and [`timeout_at`] return.
     ///
-    /// It is as cancel-safe as the future inside, and has the precision and the one panic of
-    /// [`Sleep`].
+    /// It has the precision of a [`Sleep`].
+    ///
+    /// # Cancel safety
+    ///
+    /// It is as cancel-safe as the future inside.
+    ///
+    /// # Panics
+    ///
+    /// Polling panics as [`Sleep`] does.
     #[derive(Debug)]
     #[must_use = "futures do nothing unless they are awaited or polled"]
     pub struct Timeout<F> {

@@ -50,7 +50,16 @@ pub fn sleep_until_wall(deadline: SystemTime) -> WallSleep {
     }
 }
 
-/// The future that [`sleep_until_wall`] returns. It cancels and panics as [`Sleep`] does.
+/// The future that [`sleep_until_wall`] returns.
+///
+/// # Cancel safety
+///
+/// Dropping it cancels the timer.
+///
+/// # Panics
+///
+/// Polling panics as [`Sleep`] does, and likewise if the system refuses the thread or descriptor
+/// that watches the wall clock.
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct WallSleep {
     deadline: SystemTime,
@@ -108,7 +117,7 @@ impl Future for WallSleep {
             if left.is_zero() {
                 this.stop_listening();
                 this.sleep.disarm();
-                return budget::poll(&mut this.yielded, cx);
+                return budget::poll(this, &mut this.yielded, cx);
             }
             let wait = if listening.is_some() {
                 left

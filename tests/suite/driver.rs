@@ -168,11 +168,10 @@ fn stats_count_sleeps_and_callbacks_together() {
     Pin::new(&mut naps[0]).reset(Instant::now() + ms(1));
     ran.wait(1);
     task.wait();
-    let mut stats = driver.stats();
+    let stats = driver.stats();
     assert_eq!(counts(&stats), [8, 3, 2, 3]);
     assert!(stats.wakeups >= 1 && calls[2].cancel());
-    stats += &driver.stats();
-    assert_eq!(counts(&stats), [16, 5, 4, 7]);
+    assert_eq!(counts(&driver.stats()), [8, 2, 2, 4]);
 }
 
 #[test]

@@ -265,6 +265,45 @@ fn loops_of_due_timers_yield() {
 }
 
 #[test]
+fn a_select_over_many_due_timers_keeps_yielding() {
+    for count in [1, 2, 8, 17, 100] {
+        let overdue = || interval_at(Instant::now() - HOUR, us(1));
+        let mut intervals: Vec<_> = std::iter::repeat_with(overdue).take(count).collect();
+        let task = Task::new();
+        let mut cx = std::task::Context::from_waker(&task.waker);
+        let mut none_ready = || {
+            intervals
+                .iter_mut()
+                .all(|each| each.poll_tick(&mut cx).is_pending())
+        };
+        let yields = (0..12_800).filter(|_| none_ready()).count();
+        assert!(
+            (90..=110).contains(&yields),
+            "{count} timers yielded {yields} times"
+        );
+    }
+}
+
+#[test]
+fn tasks_that_loop_on_due_timers_all_make_progress() {
+    let rounds = [(); 300].map(|()| std::cell::Cell::new(0));
+    let spin = async |rounds: &std::cell::Cell<u32>| loop {
+        sleep(Duration::ZERO).await;
+        rounds.set(rounds.get() + 1);
+    };
+    let mut tasks: Vec<_> = rounds
+        .iter()
+        .map(|rounds| (Task::new(), Box::pin(spin(rounds))))
+        .collect();
+    for _ in 0..3 {
+        for (task, future) in &mut tasks {
+            assert!(poll_with(&task.waker, future).is_pending());
+        }
+    }
+    assert!(rounds.iter().all(|rounds| rounds.get() > 128));
+}
+
+#[test]
 fn a_loop_of_due_timers_lets_other_tasks_run() {
     loops_of_due_timers_yield();
     let _clock = manual_clock();

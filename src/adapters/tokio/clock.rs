@@ -13,11 +13,15 @@ use tokio::{runtime::Handle, task::unconstrained, time};
 ///
 /// [`Instant::now`] then reads tokio's clock, and each timer made on this thread has a tokio timer
 /// behind it. So `pause`, `advance`, `resume` and auto-advance work as they do for tokio's own, with
-/// the same 1 ms resolution. Callbacks run on the runtime's thread.
+/// the same 1 ms resolution. Callbacks run on the runtime's thread. For
+/// [`sleep_until_wall`](crate::sleep_until_wall), the time of day starts at the system's and then moves
+/// with tokio's clock.
 ///
 /// # Panics
 ///
 /// Timers panic as tokio's do if there is no runtime, or it has no time driver.
+///
+/// # Examples
 ///
 /// ```
 /// use tickwheel::{Duration, Instant};

@@ -19,7 +19,8 @@ use std::io;
 /// covers every thread of the runtime, in both flavours, and needs no time driver.
 ///
 /// A thread of ours stands by. If the runtime shuts down, that fires what is left, on time. If the
-/// runtime is idle or blocked, it steps in after 20 ms, and stays until the runtime is back.
+/// runtime is idle or blocked, it steps in after 20 ms, and stays until the runtime is back. That
+/// can include the first timers that a thread arms after the runtime's `block_on` has returned.
 ///
 /// On Windows and other systems with no timer descriptor there is nothing for tokio to watch, so
 /// this only returns the [current](Driver::current) driver.
@@ -27,7 +28,14 @@ use std::io;
 /// # Errors
 ///
 /// If it is called outside a runtime or in one that was built without I/O, or the system refuses
-/// the thread or one of the two descriptors.
+/// the thread or one of the two descriptors. tokio reveals that it has no I/O only by panicking, so
+/// the panic hook reports that one too, and it aborts if panics do.
+///
+/// # Panics
+///
+/// Where there is no timer descriptor, as [`Driver::current`] does.
+///
+/// # Examples
 ///
 /// ```
 /// #[tokio::main]

@@ -1,7 +1,7 @@
 //! The one door to threads and shared memory.
 //!
 //! With `--cfg tickwheel_loom` it opens on loom instead of std, so that `models` checks the code
-//! that is shipped. A protocol between threads takes all of its parts from here.
+//! that is shipped. A protocol that is modelled takes all of its parts from here.
 
 #[cfg(tickwheel_loom)]
 #[cfg_attr(not(test), allow(dead_code))]
