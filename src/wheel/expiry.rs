@@ -134,14 +134,14 @@ impl<T> Wheel<T> {
                     self.cascade(id, each.saturating_mul(passed.max(1)));
                 }
                 if self.slots.len(id) >= CROWD {
-                    let next = self.slots.cascade_from(id).max(now + 1);
+                    let next = self.slots.cascade_from(id);
                     self.slots.chore = self.slots.chore.min(next.saturating_mul(TICK));
                     break;
                 }
                 self.slots.crowded.clear(id);
             }
         }
-        // A slot that became crowded just now can wait for the next tick.
+        // A slot that has had its turn waits for the next tick.
         self.slots.chore = self.slots.chore.max((now + 1).saturating_mul(TICK));
     }
 
@@ -196,5 +196,110 @@ impl<T> Wheel<T> {
         self.front.remove(place, &mut self.entries);
         self.entries.release(index);
         (entry.key(index), entry.deadline, entry.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::tests::filed, *};
+    use core::iter::repeat_n;
+
+    /// The first tick of slot `RING`, the first of level 1, as seen from `BEFORE`.
+    const START: u64 = 64 * RING as u64;
+    const BEFORE: u64 = START - 1000;
+
+    fn wheel_with(ticks: impl IntoIterator<Item = u64>) -> Wheel<()> {
+        let mut wheel = Wheel::starting_at(BEFORE * TICK);
+        for tick in ticks {
+            wheel.insert(tick * TICK, ());
+        }
+        wheel.settle();
+        wheel
+    }
+
+    fn crowds(count: u32, tick: u64) -> impl Iterator<Item = u64> {
+        repeat_n(tick, (count * CROWD) as usize)
+    }
+
+    /// Gives the wheel a turn, and returns how many entries left slot `RING` in it.
+    fn turn(wheel: &mut Wheel<()>, tick: u64) -> u32 {
+        let before = wheel.slots.len(RING);
+        assert_eq!(wheel.pop_expired(tick * TICK), None);
+        before - wheel.slots.len(RING)
+    }
+
+    #[track_caller]
+    fn assert_about(moved: u32, share: u32) {
+        assert!(moved.abs_diff(share) <= share / 25, "{moved} for {share}");
+    }
+
+    #[test]
+    fn a_wide_slot_is_sorted_whole_only_if_it_is_small_and_alone() {
+        for (len, below, sorted) in [(FEW, 0, FEW), (FEW + 1, 0, 1), (FEW, 1, 1)] {
+            let mut wheel = wheel_with(repeat_n(START + 9, len - 1).chain([START]));
+            turn(&mut wheel, START - 1);
+            (0..below).for_each(|_| _ = wheel.insert((START + 5) * TICK, ()));
+            assert!(wheel.first_due(START * TICK).is_some());
+            assert_eq!(wheel.front.run.len(), sorted, "{len} with {below} below");
+        }
+    }
+
+    #[test]
+    fn opening_a_slot_leaves_out_what_was_reset_beyond_it() {
+        let (mut wheel, keys) = filed([5 * TICK; 3]);
+        wheel.reset(keys[1], 6 * TICK - 1);
+        wheel.reset(keys[2], 6 * TICK);
+        wheel.first_due(5 * TICK);
+        assert_eq!(wheel.front.run, [keys[1].index, keys[0].index]);
+    }
+
+    #[test]
+    fn a_crowd_asks_for_turns_and_cascades_a_little_in_each() {
+        // The larger needs more than `CROWD` a tick to finish in time.
+        for (count, lead, share) in [(7, 16, CROWD), (189, 62, 3 * CROWD)] {
+            let mut wheel = wheel_with(crowds(count, START));
+            assert_eq!(turn(&mut wheel, START - lead - 1), 0);
+            assert_eq!(wheel.next_deadline(), Some((START - lead) * TICK));
+            assert_about(turn(&mut wheel, START - lead), share);
+            let mut last = START - lead;
+            while wheel.slots.len(RING) >= CROWD {
+                let next = wheel.next_deadline().unwrap() / TICK;
+                assert!(last < next && next <= START);
+                if next == START {
+                    assert!(wheel.slots.len(RING) <= share);
+                    break;
+                }
+                let moved = turn(&mut wheel, next);
+                assert!((CROWD..share + 2 * CHUNK).contains(&moved), "{moved}");
+                last = next;
+            }
+            assert_eq!(wheel.next_deadline(), Some(START * TICK));
+        }
+    }
+
+    #[test]
+    fn a_late_turn_makes_up_for_the_ticks_it_missed() {
+        let mut wheel = wheel_with(crowds(124, START));
+        assert_about(turn(&mut wheel, START - 52), 20 * CROWD);
+        assert_eq!(wheel.next_deadline(), Some((START - 51) * TICK));
+        assert_eq!(turn(&mut wheel, START - 52), 0);
+        assert_about(turn(&mut wheel, START - 47), 10 * CROWD);
+    }
+
+    #[test]
+    fn a_crowd_waits_through_the_turns_of_another() {
+        let mut wheel = wheel_with(crowds(2, START).chain(crowds(2, START - 640)));
+        assert_eq!(turn(&mut wheel, START - 641), 0);
+        while wheel.pop_expired((START - 640) * TICK).is_some() {}
+        assert_eq!(wheel.next_deadline(), Some((START - 4) * TICK));
+    }
+
+    #[test]
+    fn a_crowd_that_is_cancelled_is_not_cascaded() {
+        let mut wheel = wheel_with(crowds(2, START));
+        wheel.retain(|key, _, _| key.index < CROWD - 1);
+        assert_eq!(turn(&mut wheel, START - 1), 0);
+        assert_eq!(wheel.next_deadline(), Some(START * TICK));
+        assert_eq!(wheel.slots.crowded.ahead(1, 0).next(), None);
     }
 }

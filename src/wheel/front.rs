@@ -194,3 +194,74 @@ fn trim(list: &mut Vec<u32>, reserved: usize) {
         list.shrink_to(reserved.max(KEPT).max(2 * list.len()));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wheel::{Key, Wheel, tests::filed};
+
+    /// A wheel whose run holds `len` timers, and their keys, latest first.
+    fn opened(len: usize, capacity: usize) -> (Wheel<()>, Vec<Key>) {
+        // Two are out of order, so that there is something to sort.
+        let (mut wheel, mut keys) = filed((0..len as u64).map(|n| n ^ u64::from(n < 2)));
+        wheel.front.reserve(capacity);
+        wheel.first_due(u64::MAX);
+        keys.swap(0, 1);
+        keys.reverse();
+        (wheel, keys)
+    }
+
+    #[test]
+    fn the_smaller_of_the_run_and_a_new_slot_goes_to_the_heap() {
+        for (count, as_run, heap) in [(6, false, 0), (7, true, 7), (8, true, 7)] {
+            let (mut wheel, keys) = opened(10, 0);
+            keys[..3].iter().for_each(|&key| _ = wheel.cancel(key));
+            assert_eq!(wheel.front.make_way(count, &mut wheel.entries), as_run);
+            assert_eq!(wheel.front.heap.len(), heap);
+        }
+    }
+
+    #[test]
+    fn scratch_is_kept_only_if_small_and_never_taken_within_the_capacity() {
+        for (len, capacity, scratch) in [(KEPT, 0, KEPT), (KEPT + 1, 0, 0), (KEPT, KEPT, 0)] {
+            assert_eq!(opened(len, capacity).0.front.scratch.capacity(), scratch);
+        }
+    }
+
+    #[test]
+    fn a_draining_run_gives_back_room_now_and_then() {
+        let (mut wheel, _) = opened(20 * KEPT, 0);
+        let mut rooms = Vec::new();
+        while wheel.pop_expired(u64::MAX).is_some() {
+            rooms.push((wheel.len(), wheel.front.run.capacity()));
+        }
+        rooms.dedup_by_key(|&mut (_, room)| room);
+        assert_eq!(rooms[1..], [(2 * KEPT, 4 * KEPT), (0, KEPT)]);
+    }
+
+    #[test]
+    fn holes_are_closed_when_they_are_many_and_most_of_the_run() {
+        for (len, most) in [(KEPT + 9, KEPT), (8 * KEPT, 7 * KEPT)] {
+            let (mut wheel, keys) = opened(len, 0);
+            keys[..most].iter().for_each(|&key| _ = wheel.cancel(key));
+            assert_eq!(wheel.front.holes, most);
+            wheel.cancel(keys[most]);
+            assert_eq!(wheel.front.run.len(), wheel.len());
+        }
+    }
+
+    #[test]
+    fn a_list_is_trimmed_when_under_an_eighth_full_but_not_below_its_reserve() {
+        for (len, reserved, left) in [
+            (2 * KEPT, 0, 16 * KEPT),
+            (2 * KEPT - 1, 0, 4 * KEPT - 2),
+            (0, 0, KEPT),
+            (0, 5 * KEPT, 5 * KEPT),
+        ] {
+            let mut list = Vec::with_capacity(16 * KEPT);
+            list.resize(len, 0);
+            trim(&mut list, reserved);
+            assert_eq!(list.capacity(), left);
+        }
+    }
+}

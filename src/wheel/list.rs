@@ -184,3 +184,47 @@ impl List {
         cells.filter(|&(_, index)| index & HOLE == 0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alloc::vec::Vec;
+
+    /// A list of the indices below `len`, and their places.
+    fn list_of(len: u32, pool: &mut Pool) -> (List, Vec<u32>) {
+        let mut list = List::EMPTY;
+        let push = |index| {
+            list.push(index, pool)
+                .unwrap_or_else(|| list.push_in_new_chunk(index, 0, pool))
+        };
+        let places = (0..len).map(push).collect();
+        (list, places)
+    }
+
+    #[test]
+    fn closing_is_asked_for_once_and_may_come_late() {
+        let mut pool = Pool::new();
+        let (mut list, places) = list_of(100, &mut pool);
+        let removed = MANY_HOLES + GRACE as u32;
+        for (holes, &place) in (1..=removed).zip(&places) {
+            assert_eq!(list.remove(place, &mut pool), holes == MANY_HOLES);
+        }
+        list.close_holes(&mut pool, |_, _| {});
+        let mut left: Vec<_> = list.contents(&pool).map(|(_, index)| index).collect();
+        left.sort();
+        assert_eq!((left, pool.len()), (Vec::from_iter(removed..100), 2));
+    }
+
+    #[test]
+    fn the_reserve_just_covers_the_most_wasteful_lists() {
+        for (lists, full_chunks) in [(1, 0), (100, 0), (100, 30), (1, 1000)] {
+            // Each has all the holes that it may keep, and one index in its last chunk.
+            let len = full_chunks * (CHUNK - 1) + 1;
+            let (mut pool, mut reserved) = (Pool::new(), Pool::new());
+            (0..lists).for_each(|_| _ = list_of(len + MANY_HOLES - 1, &mut pool));
+            reserved.reserve_for(lists * len as usize, lists);
+            let spare = reserved.end().checked_sub(pool.end());
+            assert!(matches!(spare, Some(0..=32)), "{lists} of {len}: {spare:?}");
+        }
+    }
+}

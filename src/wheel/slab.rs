@@ -224,3 +224,104 @@ impl<V: Default, const N: usize> Slab<V, N> {
         self.shrink_table();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const N: u32 = 8;
+    type Small = Slab<u8, { N as usize }>;
+
+    fn full(pages: u32) -> Small {
+        let mut slab = Small::new();
+        (0..pages * N).for_each(|index| assert_eq!(slab.claim(), index));
+        slab
+    }
+
+    /// Releases every cell of these pages, from the top, leaving none of them as the spare.
+    fn empty(slab: &mut Small, pages: core::ops::Range<u32>) {
+        for index in (pages.start * N..pages.end * N).rev() {
+            slab.len -= 1;
+            slab.release_to_page(index);
+        }
+    }
+
+    fn present(slab: &Small) -> usize {
+        slab.pages.iter().flatten().count()
+    }
+
+    #[test]
+    fn only_a_low_cell_is_reused_out_of_turn() {
+        for (index, reused) in [
+            (0, true),
+            (7 * N - 1, true),
+            (7 * N, false),
+            (8 * N - 1, false),
+        ] {
+            let mut slab = full(8);
+            empty(&mut slab, 1..6);
+            assert_eq!(slab.claim(), N);
+            // This leaves three pages' worth, so seven pages are low.
+            slab.release(index);
+            assert_eq!(slab.spare == index, reused, "{index}");
+            assert_eq!(slab.claim(), if reused { index } else { N + 1 });
+        }
+    }
+
+    #[test]
+    fn empty_pages_idle_in_proportion_to_the_full_ones_and_are_used_again() {
+        let mut slab = full(40);
+        empty(&mut slab, 10..40);
+        assert_eq!((present(&slab), slab.end()), (10, 10 * N));
+        assert_eq!(slab.idle.len(), 7);
+        assert_eq!(slab.claim(), 10 * N);
+        assert_eq!(slab.idle.len(), 6);
+    }
+
+    #[test]
+    fn the_first_page_stays_and_so_do_reserved_ones_with_none_idle() {
+        for (cells, pages, idle) in [(0, 1, 2), (3 * N, 3, 0), (3 * N + 1, 4, 0)] {
+            let mut slab = full(9);
+            slab.reserve(cells as usize);
+            empty(&mut slab, cells.div_ceil(N)..9);
+            assert_eq!((present(&slab), slab.idle.len()), (pages, idle));
+            empty(&mut slab, 0..cells.div_ceil(N));
+            assert_eq!(present(&slab), pages);
+        }
+    }
+
+    #[test]
+    fn the_table_shrinks_when_it_is_mostly_unused() {
+        let mut slab = full(400);
+        slab.pages.shrink_to_fit();
+        empty(&mut slab, 84..400);
+        assert_eq!(slab.pages.capacity(), 400);
+        empty(&mut slab, 83..84);
+        assert_eq!((slab.pages.capacity(), slab.roomy.capacity()), (83, 83));
+    }
+
+    #[test]
+    fn releasing_never_grows_the_heap_of_roomy_pages() {
+        let mut slab = Small::new();
+        for index in 0..100 * N {
+            assert_eq!(slab.claim(), index);
+            assert!(slab.roomy.capacity() >= slab.pages.len());
+        }
+        let mut slab = Small::new();
+        slab.reserve(100 * N as usize);
+        slab.reserve(100 * N as usize);
+        assert_eq!((present(&slab), slab.roomy.capacity()), (100, 100));
+    }
+
+    #[test]
+    fn shrinking_keeps_only_the_pages_in_use() {
+        let mut slab = full(5);
+        slab.reserve(9 * N as usize);
+        (0..5 * N)
+            .filter(|&index| index != 2 * N)
+            .for_each(|index| slab.release(index));
+        slab.shrink_to_fit();
+        assert_eq!((present(&slab), slab.pages.capacity()), (1, 3));
+        assert_eq!(slab.claim(), 0);
+    }
+}

@@ -295,3 +295,67 @@ impl Slots {
         self.chunks.shrink_to_fit();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wheel::{list::CHUNK, tests::filed};
+
+    #[test]
+    fn a_deadline_goes_to_the_lowest_level_that_reaches_it() {
+        let slots = Slots::new(12_345 * TICK);
+        for level in 0..LEVELS - 1 {
+            let reach = ((128 << 6 << (6 * level)) - 1) / 65;
+            let level_of = |ticks: u64| slots.locate((slots.cursor + ticks) * TICK) / RING;
+            assert_eq!((level_of(reach), level_of(reach + 1)), (level, level + 1));
+        }
+    }
+
+    #[test]
+    fn only_the_levels_in_use_take_memory() {
+        let (mut wheel, _) = filed([]);
+        let levels = |slots: &Slots| (slots.levels().end, slots.slots.capacity() / RING);
+        let keys = [(1, 1), (1 << 10, 2), (1 << 22, 4)].map(|(tick, expected)| {
+            let key = wheel.insert(tick * TICK, ());
+            wheel.settle();
+            assert_eq!(levels(&wheel.slots), (expected, expected));
+            key
+        });
+        wheel.cancel(keys[2]);
+        wheel.shrink_to_fit();
+        assert_eq!(levels(&wheel.slots), (2, 2));
+    }
+
+    #[test]
+    fn the_levels_below_a_slot_are_those_before_its_own() {
+        for marked in (0..LEVELS * RING).step_by(63) {
+            let mut bitmap = Bitmap::default();
+            bitmap.set(marked);
+            for id in (0..LEVELS * RING).step_by(63) {
+                assert_eq!(bitmap.is_clear_below(id), marked / RING >= id / RING);
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_full_slot_above_level_0_is_a_crowd() {
+        for (tick, len, chore) in [(99, 2, u64::MAX), (640, 1, u64::MAX), (640, 2, 638 * TICK)] {
+            let (wheel, _) = filed((1..len * CROWD).map(|_| tick * TICK));
+            assert_eq!(wheel.slots.chore, chore, "{len} at {tick}");
+        }
+    }
+
+    #[test]
+    fn only_a_large_wheel_puts_off_removals_and_does_them_in_batches() {
+        let cached = CACHED_CHUNKS * (CHUNK as usize - 1);
+        for (len, batch) in [(cached, 1), (cached + 1, GRACE), (2 * cached, GRACE)] {
+            let (mut wheel, keys) = filed((0..len).map(|_| TICK));
+            for (count, &key) in (1..=GRACE).zip(&keys) {
+                wheel.cancel(key);
+                assert_eq!(wheel.slots.doomed().len(), count % batch);
+                assert_eq!(wheel.slots.len(1) as usize, len - count + count % batch);
+                assert_eq!(wheel.slots.contents(1).count(), len - count);
+            }
+        }
+    }
+}

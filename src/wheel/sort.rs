@@ -78,3 +78,61 @@ fn count_into_place(run: &mut [u32], coarse: impl Fn(u32) -> u64) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wheel::tests::filed;
+
+    fn shuffled(len: usize) -> Vec<u32> {
+        let mut run = Vec::from_iter(0..len as u32);
+        fastrand::Rng::with_seed(1).shuffle(&mut run);
+        run
+    }
+
+    /// Sorts indices whose deadlines rise with them by `step`, and returns the scratch.
+    fn sort(mut run: Vec<u32>, step: u64) -> Vec<u64> {
+        const MIN: u64 = 1 << 60;
+        let (len, mut scratch) = (run.len() as u64, Vec::new());
+        let (wheel, _) = filed((0..len).map(|n| MIN + n * step));
+        let deadlines = MIN..=MIN + len * step;
+        latest_first(&mut run, deadlines, &wheel.entries, Some(&mut scratch));
+        assert!(run.into_iter().eq((0..len as u32).rev()));
+        scratch
+    }
+
+    #[test]
+    fn counting_orders_by_the_coarse_key_and_keeps_ties_in_order() {
+        for len in [2, 7, 8, 9, 100, COUNTED] {
+            for coarse in [|index| u64::from(index / 3), |index| u64::from(index) << 15] {
+                let (mut run, mut expected) = (shuffled(len), shuffled(len));
+                count_into_place(&mut run, coarse);
+                expected.sort_by_key(|&index| Reverse(coarse(index)));
+                assert_eq!(run, expected);
+            }
+        }
+    }
+
+    #[test]
+    fn coarse_keys_tell_apart_deadlines_that_are_spread_out() {
+        for step in [1, 1000, 1 << 40] {
+            let mut keys = sort(shuffled(1000), step);
+            keys.dedup_by_key(|key| *key >> 32);
+            assert_eq!(keys.len(), 1000, "{step}");
+        }
+    }
+
+    #[test]
+    fn ties_are_settled_by_insertion() {
+        sort(shuffled(COUNTED), 0);
+        sort(shuffled(1000), 0);
+    }
+
+    #[test]
+    fn a_short_or_ordered_list_needs_no_scratch() {
+        let ordered = [(0..1000).collect(), (0..1000).rev().collect()];
+        for run in ordered.into_iter().chain([shuffled(COUNTED)]) {
+            assert_eq!(sort(run, 1), []);
+        }
+    }
+}
