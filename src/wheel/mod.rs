@@ -6,6 +6,7 @@
 mod check;
 mod entry;
 mod expiry;
+mod filing;
 mod front;
 mod list;
 mod recent;
@@ -22,7 +23,7 @@ use core::{
 };
 use entry::{Entries, Entry};
 use front::Front;
-use recent::{RECENT, Recent};
+use recent::Recent;
 use slots::Slots;
 
 /// The most timers that one wheel holds at a time: 2³⁰ − 1, a little over a billion.
@@ -155,6 +156,8 @@ impl<T> Wheel<T> {
     /// # Errors
     ///
     /// Returns the value if the reserved [capacity](Self::capacity) is used up.
+    ///
+    /// # Examples
     ///
     /// ```
     /// let mut wheel = tickwheel::wheel::Wheel::with_capacity(1);
@@ -328,7 +331,7 @@ impl<T> Wheel<T> {
         Some((entry.key(index), entry.deadline, &entry.value))
     }
 
-    /// The only way in which an insert can make `next_deadline` earlier than its own deadline.
+    /// When a crowded slot next wants a turn. An insert can bring that before its own deadline.
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn next_chore(&self) -> u64 {
@@ -355,67 +358,6 @@ impl<T> Wheel<T> {
             .0
             .as_ref()
             .filter(|entry| entry.rank == key.rank)
-    }
-
-    #[inline(always)]
-    fn heed_peek(&mut self) {
-        if *self.long_peek.get_mut() {
-            self.bring_earliest_forward();
-        }
-    }
-
-    #[inline(never)]
-    fn make_room(&mut self) {
-        self.file_recent();
-        self.heed_peek();
-    }
-
-    /// Brings the slots up to date with the latest inserts and cancels.
-    #[inline]
-    fn settle(&mut self) {
-        if !self.slots.doomed().is_empty() {
-            self.slots
-                .remove_doomed(|index, place| self.entries.set_place(index, place));
-        }
-        if !self.recent.indices().is_empty() {
-            self.file_recent();
-        }
-    }
-
-    #[inline(never)]
-    fn file_recent(&mut self) {
-        for &index in self.recent.indices() {
-            let (entry, place) = self.entries.cell_mut(index);
-            let entry = entry.as_ref().expect("a recent index has an entry");
-            *place = self.slots.push(index, entry.deadline);
-        }
-        self.slots.bound = self.slots.bound.min(self.recent.min);
-        self.recent.clear();
-    }
-
-    #[inline(always)]
-    fn unfile(&mut self, place: u32) {
-        if place < RECENT {
-            self.slots
-                .remove(place, |index, place| self.entries.set_place(index, place));
-        } else if place < front::RUN {
-            self.recent.remove(place, &mut self.entries);
-        } else {
-            self.front.remove_any(place, &mut self.entries);
-        }
-    }
-
-    #[inline(never)]
-    fn relocate(&mut self, index: u32, place: u32, deadline: u64) {
-        self.unfile(place);
-        self.slots.bound = self.slots.bound.min(deadline);
-        self.refile(index, deadline);
-    }
-
-    #[inline(never)]
-    fn refile(&mut self, index: u32, deadline: u64) {
-        let place = self.slots.push(index, deadline);
-        self.entries.set_place(index, place);
     }
 }
 

@@ -26,9 +26,9 @@ pub(super) const CROWD: u32 = 1024;
 /// with the next one's. Tests reach that state sooner.
 const CACHED_CHUNKS: usize = if cfg!(any(test, fuzzing)) { 64 } else { 2048 };
 
-/// Where a distance goes, by the highest bit of 65 times it: its level's first slot plus its
-/// level's shift. So level `l` takes distances up to `128 * 64 / 65` of its slots, a little over
-/// 126, which cannot straddle more than the ring.
+/// Where a distance goes, by the highest bit of 65 times it: `level * RING + shift`, two numbers
+/// in one. So a level takes distances up to `128 * 64 / 65` of its slots, a little over 126, which
+/// cannot straddle more than the ring.
 const LEVEL_BY_BIT: [u16; 64] = {
     let (mut levels, mut bit) = ([0; 64], 7);
     while bit < 64 {
