@@ -132,7 +132,7 @@ mod tests {
     fn a_short_or_ordered_list_needs_no_scratch() {
         let ordered = [(0..1000).collect(), (0..1000).rev().collect()];
         for run in ordered.into_iter().chain([shuffled(COUNTED)]) {
-            assert_eq!(sort(run, 1), []);
+            assert!(sort(run, 1).is_empty());
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the model test cannot see from outside: reserving, and putting work off.
 
-use super::{front::RUN, slots::TICK, *};
+use super::{front::RUN, recent::RECENT, slots::TICK, *};
 use alloc::{format, vec::Vec};
 
 /// A wheel at time zero with these deadlines in its slots, and their keys.

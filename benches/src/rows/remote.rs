@@ -145,11 +145,14 @@ fn hand_over<L: EventLoop>(_: &Entrant<L>, producers: usize) -> Sample {
                 let mut calls = Vec::with_capacity((each / STRIDE) as usize);
                 gate.wait();
                 for first in (producer * each..(producer + 1) * each).step_by(STRIDE as usize) {
-                    let now = Instant::now();
-                    let at = L::time(now + ms(1));
-                    insert(at, first);
-                    calls.push(now.elapsed());
-                    (first + 1..first + STRIDE).for_each(|value| insert(at, value));
+                    let at = L::time(Instant::now() + ms(1));
+                    // Each position is timed equally often: a thread's first call is not typical.
+                    let timed = first + (producer + first / STRIDE) % STRIDE;
+                    (first..timed).for_each(|value| insert(at, value));
+                    let began = Instant::now();
+                    insert(at, timed);
+                    calls.push(began.elapsed());
+                    (timed + 1..first + STRIDE).for_each(|value| insert(at, value));
                 }
                 gate.wait();
                 calls

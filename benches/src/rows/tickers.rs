@@ -124,7 +124,7 @@ fn by_sleeping(period: Duration, sleep: fn(Duration)) -> Sample {
             return ticks.finish();
         }
         next = MissedTickBehavior::Skip
-            .next_tick(next.into(), tickwheel::Instant::now(), period)
+            .next_tick(next, tickwheel::Instant::now(), period)
             .into();
     }
 }
