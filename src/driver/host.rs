@@ -4,8 +4,8 @@ use super::{Driver, engine::Engine, lease};
 use crate::clock::{Instant, NEVER};
 use std::{io, sync::Arc, task::Waker};
 
-/// Turns of the engine in one of the host's, which is about a thousand wakers for each thread.
-const TURNS: usize = 8;
+/// Turns of the engine in one of the host's, which is at most two thousand wakers for each thread.
+const TURNS: usize = 2;
 
 /// The turning end of a [`Driver`] that has no thread, for authors of runtimes.
 ///

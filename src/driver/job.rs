@@ -2,7 +2,10 @@
 //! but each kind has its own wheels and its own thread, so a slow callback delays no sleep.
 
 use super::{Driver, engine::Engine, lease::Lease, shard::Pool};
-use crate::{sys::PerProcess, util::sync::thread_local};
+use crate::{
+    sys::{self, PerProcess},
+    util::sync::thread_local,
+};
 use std::{io, sync::Arc, task::Waker};
 
 pub(crate) type Callback = Box<dyn FnOnce() + Send>;
@@ -13,6 +16,8 @@ pub(crate) trait Job: Send + Sized + 'static {
     const IS_CALLBACK: bool;
 
     fn run(self);
+    /// Starts loading what `run` will touch.
+    fn prefetch(&self) {}
     fn engine(driver: &Driver) -> io::Result<Arc<Engine<Self>>>;
     fn with_lease<R>(f: impl FnOnce(&Lease<Self>) -> R) -> R;
     fn pool() -> &'static Pool<Self>;
@@ -41,6 +46,14 @@ impl Job for Waker {
     #[inline]
     fn run(self) {
         self.wake();
+    }
+
+    /// A waker usually points at its task: the scheduler's header, and then the future.
+    #[inline]
+    fn prefetch(&self) {
+        for offset in [0, 64, 128] {
+            sys::prefetch(self.data().wrapping_byte_add(offset));
+        }
     }
 
     fn engine(driver: &Driver) -> io::Result<Arc<Engine<Self>>> {

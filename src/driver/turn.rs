@@ -12,7 +12,10 @@ use crate::{
 use std::mem;
 
 /// Wakers taken from one wheel in one turn. It bounds how long its owner can be kept waiting.
-pub(crate) const BATCH: usize = 128;
+pub(crate) const BATCH: usize = 1024;
+
+/// How far ahead in a batch to start loading tasks. Waking one is mostly a cache miss.
+const LOOK_AHEAD: usize = 6;
 
 /// What only the turning thread needs.
 pub(super) struct Turner<J: 'static> {
@@ -147,7 +150,14 @@ impl<J: Job> Engine<J> {
             standby.expect_turn_by(next);
         }
         let began = (J::IS_CALLBACK && again).then(clock::system_now);
-        batch.drain(..).for_each(|job| contain(|| job.run()));
+        let mut jobs = batch.drain(..);
+        while let Some(job) = jobs.next() {
+            jobs.as_slice()
+                .get(LOOK_AHEAD)
+                .inspect(|later| later.prefetch());
+            contain(|| job.run());
+        }
+        drop(jobs);
         let mut turner = self.turner.lock();
         turner.batch = batch;
         if let Some(began) = began {

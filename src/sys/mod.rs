@@ -41,3 +41,15 @@ pub(crate) use fork::{PerProcess, Process};
 pub(crate) use source::source_from_fd;
 
 pub(crate) type WallSteps = Box<dyn FnMut() + Send>;
+
+/// Hints that the cache line at any address, valid or not, will be wanted soon.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const ()) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+    // SAFETY: the target has the instruction, which reads nothing and never faults.
+    #[allow(unused_unsafe)]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}
