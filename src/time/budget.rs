@@ -4,6 +4,7 @@
 //! that selects over several returns to its executor only if all of them do, so the pause lasts
 //! until there is a sign that it has: the timer that began it is polled again, or another task runs.
 
+use crate::util::sync::thread_local;
 use std::{
     cell::Cell,
     mem, ptr,
