@@ -37,7 +37,8 @@ pub(super) fn poll<T>(timer: *const T, yielded: &mut bool, cx: &mut Context<'_>)
     let (timer, task) = (timer.cast(), cx.waker().data());
     let pause = match PAUSE.get() {
         None if mem::take(yielded) => return Poll::Ready(()),
-        None if COMPLETED.replace(COMPLETED.get() + 1) < STREAK && spend_runtime_budget(cx) => {
+        None if COMPLETED.get() < STREAK && spend_runtime_budget(cx) => {
+            COMPLETED.set(COMPLETED.get() + 1);
             return Poll::Ready(());
         }
         None => Some(Pause {
