@@ -157,13 +157,13 @@ impl Bed for InPoll<'_> {
         self.bell.due()
     }
 
-    fn sleep(&mut self, now: u64, until: u64) -> ControlFlow<()> {
+    fn sleep(&mut self, now: u64, _until: u64) -> ControlFlow<()> {
         if now >= self.limit {
             return ControlFlow::Break(());
         }
         // An alarm that has just rung needs no turning off. If it has been set again since, that
-        // costs one wake-up for nothing.
-        if !(*self.rang && until == NEVER) {
+        // costs one wake-up for nothing. `note` sees the latest due time, which a load need not.
+        if !(*self.rang && self.bell.note(NEVER) == NEVER) {
             sync(self.bell, self.synced);
         }
         let flow = self.poll((self.limit != NEVER).then(|| Duration::from_nanos(self.limit - now)));
