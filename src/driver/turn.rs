@@ -12,7 +12,8 @@ use crate::{
 use std::mem;
 
 /// Wakers taken from one wheel in one turn. It bounds how long its owner can be kept waiting.
-pub(crate) const BATCH: usize = 1024;
+/// The models fill a batch, so theirs is small.
+pub(crate) const BATCH: usize = if cfg!(tickwheel_loom) { 4 } else { 1024 };
 
 /// How far ahead in a batch to start loading tasks. Waking one is mostly a cache miss.
 const LOOK_AHEAD: usize = 6;
