@@ -78,6 +78,27 @@ impl<T> fmt::Display for TryInsertError<T> {
 
 impl<T> Error for TryInsertError<T> {}
 
+/// Why [`Remote::try_cancel`](crate::Remote::try_cancel) or
+/// [`Remote::try_reset`](crate::Remote::try_reset) left the timer unchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TryUpdateError {
+    /// The queue has no room now.
+    Full,
+    /// The reactor is closed or gone.
+    Closed,
+}
+
+impl fmt::Display for TryUpdateError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full => TryInsertError::Full(()).fmt(f),
+            Self::Closed => Closed(()).fmt(f),
+        }
+    }
+}
+
+impl Error for TryUpdateError {}
+
 /// [`Driver::set_default`](crate::Driver::set_default) came too late: the process already has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DefaultAlreadySet(pub(crate) ());

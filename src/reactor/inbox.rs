@@ -2,37 +2,45 @@
 //!
 //! # Protocol
 //!
-//! A sender pushes its command, fences, and rings the bell if the command is for an earlier time
-//! than the bell's, or the queue is half full. The reactor resets the bell, fences, and drains the
-//! queue before it sleeps. Of two fences one comes first, so the reactor drains the command or the
-//! sender sees the time that it sleeps until.
+//! A sender pushes its command and fences. It then notifies the reactor if the command is needed
+//! before the reactor's next wake-up, or if the queue is half full. The reactor publishes its next
+//! wake-up, fences, and drains the queue before it sleeps. One of the two fences comes first, so
+//! either the reactor drains the command or the sender sees the new wake-up time.
 //!
-//! A sender that finds the queue full waits under `backlog`'s lock, which the reactor holds while
-//! it drains. Each drain wakes one sender, and each sender that gets through wakes the next while
-//! there is room. Where waiting could deadlock, the sender makes room instead, by moving the
-//! oldest commands to the backlog, which the reactor takes before the queue. Order is kept.
+//! A sender that finds the queue full waits on `room`, under the `backlog` lock, which the reactor
+//! holds while it drains. Each drain wakes one sender, and each sender that succeeds wakes the next
+//! while the queue is less than half full.
+//!
+//! A sender that has waited for `MAX_WAIT`, or that runs on the reactor's thread, makes room itself
+//! by moving the queued commands to the backlog. The reactor takes the backlog before the queue, so
+//! commands keep their order.
 
 use super::bell::Bell;
-use crate::util::sync::{
-    ArrayQueue, AtomicBool, Backoff, Condvar, Mutex,
-    Ordering::{Acquire, Relaxed, Release, SeqCst},
-    fence,
-    thread::{self, ThreadId},
-    unpoison,
+use crate::{
+    clock,
+    error::TryUpdateError,
+    util::sync::{
+        ArrayQueue, AtomicBool, Backoff, Condvar, Mutex,
+        Ordering::{Acquire, Relaxed, Release, SeqCst},
+        fence,
+        thread::{self, ThreadId},
+        unpoison,
+    },
 };
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-/// A reactor that drains nothing for this long may be waiting for the sender: it may have moved to
-/// the sender's thread, or be sending to the sender's reactor.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long one call waits for room. Waiting without a limit could deadlock, because the reactor may
+/// have moved to the sender's thread, or may itself be blocked sending to the sender's reactor.
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Inbox<C> {
     queue: ArrayQueue<C>,
     bell: Arc<Bell>,
     closed: AtomicBool,
-    /// Set with `closed` when the reactor is dropped, after which senders empty the queue.
+    /// Set with `closed` when the reactor is dropped, after which senders drop what they push.
     abandoned: AtomicBool,
-    /// A `wake` that the reactor has not yet seen. The bell alone would forget it on a reset.
+    /// Set by `wake` until the reactor returns to its caller. Lowering the next wake-up is not
+    /// enough, because the reactor overwrites that before it sleeps.
     woken: AtomicBool,
     backlog: Mutex<Backlog<C>>,
     room: Condvar,
@@ -41,13 +49,7 @@ pub(super) struct Inbox<C> {
 struct Backlog<C> {
     commands: VecDeque<C>,
     waiting: usize,
-    drains: u64,
     reactor_thread: ThreadId,
-}
-
-pub(super) enum Refusal {
-    Full,
-    Closed,
 }
 
 impl<C> Inbox<C> {
@@ -56,7 +58,6 @@ impl<C> Inbox<C> {
         let backlog = Backlog {
             commands: VecDeque::new(),
             waiting: 0,
-            drains: 0,
             reactor_thread,
         };
         Self {
@@ -72,22 +73,26 @@ impl<C> Inbox<C> {
 
     /// Sends a command that the reactor must have by `at`.
     #[inline]
-    pub(super) fn try_send(&self, command: C, at: u64) -> Result<(), (C, Refusal)> {
+    pub(super) fn try_send(&self, command: C, at: u64) -> Result<(), (C, TryUpdateError)> {
         if self.closed.load(Relaxed) {
-            return Err((command, Refusal::Closed));
+            return Err((command, TryUpdateError::Closed));
         }
         self.queue
             .push(command)
-            .map_err(|command| (command, Refusal::Full))?;
-        self.announce(at);
+            .map_err(|command| (command, TryUpdateError::Full))?;
+        self.notify_reactor(at);
         Ok(())
     }
 
     #[inline]
-    fn announce(&self, at: u64) {
+    fn notify_reactor(&self, at: u64) {
         fence(SeqCst);
         let due = self.bell.due();
-        let at = if due > 0 && self.is_filling() { 0 } else { at };
+        let at = if due > 0 && self.is_half_full() {
+            0
+        } else {
+            at
+        };
         if at < due {
             self.bell.ring_by(at);
         }
@@ -97,11 +102,11 @@ impl<C> Inbox<C> {
     }
 
     #[inline]
-    fn is_filling(&self) -> bool {
+    fn is_half_full(&self) -> bool {
         2 * self.queue.len() >= self.queue.capacity()
     }
 
-    /// Like `try_send`, but waits for room. It fails only if the inbox is closed.
+    /// Like `try_send`, but waits up to `MAX_WAIT` for room. It fails only if the inbox is closed.
     #[inline]
     pub(super) fn send(&self, command: C, at: u64) -> Result<(), C> {
         match self.try_send(command, at) {
@@ -112,17 +117,18 @@ impl<C> Inbox<C> {
 
     #[cold]
     fn send_when_room(&self, mut command: C, at: u64) -> Result<(), C> {
+        let start = clock::system_now();
         let backoff = Backoff::new();
         while !backoff.is_completed() {
             match self.try_send(command, at) {
                 Ok(()) => return Ok(()),
-                Err((back, Refusal::Closed)) => return Err(back),
-                Err((back, Refusal::Full)) => command = back,
+                Err((back, TryUpdateError::Closed)) => return Err(back),
+                Err((back, TryUpdateError::Full)) => command = back,
             }
             backoff.snooze();
         }
         let mut backlog = self.backlog.lock();
-        let mut stuck = backlog.reactor_thread == thread::current().id();
+        let mut may_wait = backlog.reactor_thread != thread::current().id();
         loop {
             if self.closed.load(Relaxed) {
                 return Err(command);
@@ -131,41 +137,42 @@ impl<C> Inbox<C> {
                 Ok(()) => break,
                 Err(back) => command = back,
             }
-            if stuck {
-                self.empty_into(&mut backlog);
+            if !may_wait {
+                self.move_to_backlog(&mut backlog);
                 continue;
             }
-            // Whoever filled the queue has rung the bell, or is about to.
-            let drains = backlog.drains;
+            // The sender that filled the queue has notified the reactor, or is about to. The limit
+            // counts from the start of the call, since other senders may take all the room each time.
+            let waited = Duration::from_nanos(clock::system_now().saturating_sub(start));
+            let remaining = MAX_WAIT.saturating_sub(waited);
             backlog.waiting += 1;
-            let (guard, wait) = unpoison(self.room.wait_timeout(backlog, PATIENCE));
+            let (guard, wait) = unpoison(self.room.wait_timeout(backlog, remaining));
             backlog = guard;
             backlog.waiting -= 1;
-            stuck = wait.timed_out() && backlog.drains == drains;
+            may_wait = !wait.timed_out() && !remaining.is_zero();
         }
-        let wake_next = backlog.waiting > 0 && !self.is_filling();
+        let wake_next = backlog.waiting > 0 && !self.is_half_full();
         drop(backlog);
         if wake_next {
             self.room.notify_one();
         }
-        self.announce(at);
+        self.notify_reactor(at);
         Ok(())
     }
 
-    /// Moves what the queue holds now, and no more, so that senders cannot keep the caller here.
-    fn empty_into(&self, backlog: &mut Backlog<C>) {
-        backlog.drains += 1;
+    /// Moves only as many commands as the queue holds now, so that it ends even if senders keep pushing.
+    fn move_to_backlog(&self, backlog: &mut Backlog<C>) {
         backlog
             .commands
             .extend((0..self.queue.len()).map_while(|_| self.queue.pop()));
     }
 
-    /// For the reactor: appends every command whose send has returned.
+    /// Appends to `commands` every command whose send has returned. The reactor calls this.
     #[inline]
     pub(super) fn drain(&self, commands: &mut VecDeque<C>) {
         fence(SeqCst);
         let mut backlog = self.backlog.lock();
-        self.empty_into(&mut backlog);
+        self.move_to_backlog(&mut backlog);
         if commands.is_empty() {
             std::mem::swap(commands, &mut backlog.commands);
         }
@@ -178,24 +185,24 @@ impl<C> Inbox<C> {
         }
     }
 
-    /// For the reactor: says that this thread is the one that drains.
+    /// Records the calling thread as the reactor's, on which a sender must never wait.
     pub(super) fn adopt(&self) {
         self.backlog.lock().reactor_thread = thread::current().id();
     }
 
     pub(super) fn wake(&self) {
-        // A store would cut off another waker's release.
+        // A plain store would end the release sequence of another thread's `wake`.
         self.woken.swap(true, Release);
         self.bell.ring_by(0);
     }
 
-    /// For the reactor, after it has reset the bell: whether it must not sleep.
+    /// Whether a `wake` is pending. The reactor asks after it has published its next wake-up.
     #[inline]
     pub(super) fn is_woken(&self) -> bool {
         self.woken.load(Relaxed)
     }
 
-    /// For the reactor, as it returns to its caller.
+    /// Consumes a pending `wake`. The reactor calls this as it returns to its caller.
     #[inline]
     pub(super) fn clear_wake(&self) {
         if self.is_woken() {
@@ -209,7 +216,7 @@ impl<C> Inbox<C> {
         self.room.notify_all();
     }
 
-    /// Closes the inbox and drops its commands, also those that are being sent now.
+    /// Closes the inbox and drops its commands, including those that are being sent now.
     pub(super) fn abandon(&self) {
         self.abandoned.store(true, Relaxed);
         self.close();

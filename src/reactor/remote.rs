@@ -1,9 +1,9 @@
-//! A reactor's timers, from other threads.
+//! The handle through which other threads arm, cancel and reset a reactor's timers.
 
-use super::inbox::{Inbox, Refusal};
+use super::inbox::Inbox;
 use crate::{
     clock::{Instant, NEVER},
-    error::{Closed, TryInsertError},
+    error::{Closed, TryInsertError, TryUpdateError},
 };
 use std::{
     cell::Cell,
@@ -15,7 +15,7 @@ use std::{
     },
 };
 
-/// Names a timer that was armed through a [`Remote`]. No two are ever equal, on any reactor.
+/// Identifies a timer that was armed through a [`Remote`]. No two are ever equal, on any reactor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RemoteKey(NonZeroU64);
 
@@ -24,9 +24,10 @@ impl RemoteKey {
         self.0.get() - 1
     }
 
-    /// Each thread takes numbers a block at a time, so that senders do not share a counter.
+    /// Returns an unused key. Each thread takes numbers a block at a time, so that senders do not
+    /// contend for one counter.
     #[inline]
-    fn mint() -> Self {
+    fn next() -> Self {
         const BLOCK: u64 = 1 << 12;
         static BLOCKS: AtomicU64 = AtomicU64::new(0);
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
@@ -48,15 +49,16 @@ pub(super) enum Command<T> {
 
 /// Arms, cancels and resets a [`Reactor`](crate::Reactor)'s timers from any thread.
 ///
-/// Commands cross a bounded lock-free queue. The reactor's sleep is cut short only for a deadline
-/// earlier than the one it waits for, or when the queue is half full.
+/// Commands go through a bounded lock-free queue. The reactor is woken only for a deadline earlier
+/// than the one it is waiting for, or when the queue is half full.
 ///
 /// # A full queue
 ///
-/// [`try_insert`](Self::try_insert) returns the value. The other methods wait for the reactor to
-/// make room, unless that could deadlock: on the reactor's own thread, and whenever the reactor has
-/// taken nothing for a whole second, they set the queue's contents aside for it and carry on.
-/// No command is ever dropped or reordered.
+/// [`try_insert`](Self::try_insert), [`try_cancel`](Self::try_cancel) and
+/// [`try_reset`](Self::try_reset) fail at once. `insert`, `cancel` and `reset` wait for the reactor to
+/// make room, for about a second at most, and not at all on the reactor's own thread. They then move
+/// the queue's contents to an unbounded backlog and succeed, so they cannot deadlock. No command is
+/// ever dropped or reordered.
 ///
 /// The reactor spins for a sender that was preempted in the middle of a push, so do not pin both to
 /// one core with the reactor at a real-time priority.
@@ -90,7 +92,7 @@ impl<T> Remote<T> {
     /// Returns the value if the reactor is closed or gone.
     #[inline]
     pub fn insert(&self, deadline: impl Into<Instant>, value: T) -> Result<RemoteKey, Closed<T>> {
-        let (key, Instant(at)) = (RemoteKey::mint(), deadline.into());
+        let (key, Instant(at)) = (RemoteKey::next(), deadline.into());
         match self.0.send(Command::Insert(key, at, value), at) {
             Ok(()) => Ok(key),
             Err(command) => Err(Closed(command.into_value())),
@@ -108,18 +110,20 @@ impl<T> Remote<T> {
         deadline: impl Into<Instant>,
         value: T,
     ) -> Result<RemoteKey, TryInsertError<T>> {
-        let (key, Instant(at)) = (RemoteKey::mint(), deadline.into());
+        let (key, Instant(at)) = (RemoteKey::next(), deadline.into());
         match self.0.try_send(Command::Insert(key, at, value), at) {
             Ok(()) => Ok(key),
-            Err((command, Refusal::Full)) => Err(TryInsertError::Full(command.into_value())),
-            Err((command, Refusal::Closed)) => Err(TryInsertError::Closed(command.into_value())),
+            Err((command, TryUpdateError::Full)) => Err(TryInsertError::Full(command.into_value())),
+            Err((command, TryUpdateError::Closed)) => {
+                Err(TryInsertError::Closed(command.into_value()))
+            }
         }
     }
 
     /// Cancels a timer. This takes effect if it returns before the timer's deadline, and the
     /// reactor drops the value when it next wakes.
     ///
-    /// Returns false if the reactor is closed or gone. True does not mean that it was in time.
+    /// Returns false if the reactor is closed or gone. True means only that the command was queued.
     #[inline]
     pub fn cancel(&self, key: RemoteKey) -> bool {
         self.0.send(Command::Cancel(key), NEVER).is_ok()
@@ -127,11 +131,53 @@ impl<T> Remote<T> {
 
     /// Gives a timer a new deadline. This takes effect if it returns before the old one.
     ///
-    /// Returns false if the reactor is closed or gone. True does not mean that it was in time.
+    /// Returns false if the reactor is closed or gone. True means only that the command was queued.
     #[inline]
     pub fn reset(&self, key: RemoteKey, deadline: impl Into<Instant>) -> bool {
         let Instant(at) = deadline.into();
         self.0.send(Command::Reset(key, at), at).is_ok()
+    }
+
+    /// Like [`cancel`](Self::cancel), but never waits, which suits async code.
+    ///
+    /// # Errors
+    ///
+    /// If the queue is full, or the reactor is closed or gone. The timer is then unchanged.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use tickwheel::{Duration, Instant, Reactor, error::TryUpdateError};
+    ///
+    /// let mut reactor = Reactor::new()?;
+    /// let remote = reactor.remote();
+    /// let key = remote.insert(Instant::now() + Duration::from_secs(30), "idle").unwrap();
+    /// assert_eq!(remote.try_cancel(key), Ok(()));
+    ///
+    /// reactor.close();
+    /// assert_eq!(remote.try_cancel(key), Err(TryUpdateError::Closed));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    #[inline]
+    pub fn try_cancel(&self, key: RemoteKey) -> Result<(), TryUpdateError> {
+        let sent = self.0.try_send(Command::Cancel(key), NEVER);
+        sent.map_err(|(_, error)| error)
+    }
+
+    /// Like [`reset`](Self::reset), but never waits, which suits async code.
+    ///
+    /// # Errors
+    ///
+    /// If the queue is full, or the reactor is closed or gone. The timer is then unchanged.
+    #[inline]
+    pub fn try_reset(
+        &self,
+        key: RemoteKey,
+        deadline: impl Into<Instant>,
+    ) -> Result<(), TryUpdateError> {
+        let Instant(at) = deadline.into();
+        let sent = self.0.try_send(Command::Reset(key, at), at);
+        sent.map_err(|(_, error)| error)
     }
 
     /// Makes the reactor's current or next [`poll`](crate::Reactor::poll) return.

@@ -14,7 +14,7 @@ use std::{
 };
 use tickwheel::{
     Duration, Instant, Reactor, Remote,
-    error::{Closed, TryInsertError},
+    error::{Closed, TryInsertError, TryUpdateError},
 };
 
 fn with_capacity<T>(capacity: usize) -> (Reactor<T>, Remote<T>) {
@@ -200,6 +200,36 @@ fn try_insert_returns_the_value_when_the_queue_is_full() {
 }
 
 #[test]
+fn try_cancel_and_try_reset_change_nothing_until_there_is_room() {
+    let ((mut reactor, remote), now) = (with_capacity(2), Instant::now());
+    let [cancelled, moved] = ['c', 'm'].map(|name| remote.insert(now + HOUR, name).unwrap());
+    assert_eq!(remote.try_cancel(cancelled), Err(TryUpdateError::Full));
+    assert_eq!(remote.try_reset(moved, now), Err(TryUpdateError::Full));
+    assert_eq!((glance(&mut reactor), reactor.len()), (vec![], 2));
+
+    assert_eq!(remote.try_cancel(cancelled), Ok(()));
+    assert_eq!(remote.try_reset(moved, now), Ok(()));
+    assert_eq!((collect(&mut reactor, 1), reactor.len()), (vec!['m'], 0));
+}
+
+#[test]
+fn no_call_waits_much_over_a_second_when_many_senders_find_the_reactor_stalled() {
+    const SENDERS: usize = 8;
+    let ((mut reactor, remote), now) = (with_capacity(1), Instant::now());
+    remote.insert(now, SENDERS).unwrap();
+    // The queue has room for one. Senders that each waited for the last would take eight seconds.
+    on_threads(SENDERS, |sender| {
+        let start = Instant::now();
+        remote.insert(now, sender).unwrap();
+        assert!(start.elapsed() < secs(4), "{:?}", start.elapsed());
+    });
+    assert_reached(now + secs(1));
+    let mut fired = collect(&mut reactor, SENDERS + 1);
+    fired.sort();
+    assert_eq!(fired, Vec::from_iter(0..=SENDERS));
+}
+
+#[test]
 fn the_reactors_own_thread_gets_past_a_full_queue_in_order() {
     fn overfill(reactor: &mut Reactor<u32>, remote: &Remote<u32>) {
         let now = Instant::now();
@@ -246,6 +276,8 @@ fn a_closed_reactor_returns_new_values_and_fires_the_old() {
         assert_eq!(remote.insert(now, 2), Err(Closed(2)));
         assert_eq!(remote.try_insert(now, 3), Err(TryInsertError::Closed(3)));
         assert!(!remote.cancel(key) && !remote.reset(key, now + HOUR));
+        assert_eq!(remote.try_cancel(key), Err(TryUpdateError::Closed));
+        assert_eq!(remote.try_reset(key, now), Err(TryUpdateError::Closed));
     }
     assert_eq!(collect(&mut reactor, 1), [1]);
 }
