@@ -2,13 +2,7 @@
 //!
 //! The seeded test below and the fuzz target both feed [`Wheel::check_against_model`].
 
-use super::{
-    Key, Wheel,
-    front::{HEAP, RUN},
-    recent::RECENT,
-    slab::NONE,
-    slots::{CROWD, RING, TICK},
-};
+use super::{Key, Wheel, cell::Reminder, schedule::CROWD, slots::TICK};
 use alloc::{collections::BTreeMap, vec::Vec};
 
 /// A wheel whose values are insertion numbers, and what it should hold.
@@ -53,8 +47,9 @@ impl Pair {
                     self.insert(later.saturating_add(offset));
                 }
             }
+            (251, _) if bits % 4 == 0 => self.wheel = self.wheel.clone(),
             (251, _) => self.wheel.shrink_to_fit(),
-            (252, _) => self.wheel.reserve((bits >> 54) as usize),
+            (252, _) => self.wheel.reserve((bits >> 51 >> (bits % 8)) as usize),
             (253..=254, _) => {
                 let keep = |number: usize| number as u64 % 16 < bits % 16;
                 self.wheel.retain(|_, _, number| keep(*number));
@@ -150,65 +145,51 @@ impl Wheel<usize> {
         }
         pair.wheel.check_invariants();
         pair.drain(u64::MAX);
-        assert!(pair.wheel.is_empty() && pair.wheel.slots.chunks.len() == 0);
+        pair.wheel.shrink_to_fit();
+        assert!(pair.wheel.is_empty() && pair.wheel.schedule.slots.chunks.len() == 0);
     }
+}
 
-    fn check_invariants(&self) {
-        let Self {
-            entries,
-            slots,
-            front,
-            ..
-        } = self;
-        let mut filed = 0;
-        let mut check_place = |index, place| {
-            assert_eq!(entries.cell(index).1, place);
-            filed += 1;
-        };
-        for level in slots.levels() {
-            let mut previous = None;
-            for id in slots.occupied.ahead(level, slots.cursor) {
-                let slot = slots.slots[id];
-                assert!(slot.list.len() > 0);
-                assert!(slots.bound <= slot.min && previous < Some(slot.min));
-                previous = Some(slot.min);
-                let (start, width) = slots.range(id);
-                assert_eq!((start / width) as usize % RING, id % RING);
-                assert!(start / width - slots.cursor / width < RING as u64);
-                assert!(level == 0 || slots.cursor <= slot.min / TICK);
-                if level > 0 && slot.list.len() >= 2 * CROWD {
-                    assert!(
-                        slots
-                            .crowded
-                            .ahead(level, slots.cursor)
-                            .any(|marked| marked == id)
-                    );
+impl<T> Wheel<T> {
+    pub(super) fn check_invariants(&self) {
+        let (cells, schedule) = (&self.cells, &self.schedule);
+        let (slots, ready) = (&schedule.slots, &schedule.ready);
+        let orders = (ready.items.iter().rev()).map(|&item| {
+            assert_eq!(cells[item as u32].reminder, Reminder::READY);
+            cells.timer(item as u32).order()
+        });
+        assert!(orders.chain([ready.limit]).is_sorted());
+        assert_eq!(ready.items.is_empty(), ready.limit == 0);
+
+        // Every timer in a list comes after the ready ones, and after the fresh ones of earlier lists.
+        let (mut floor, mut reminders) = (ready.limit, ready.items.len());
+        for (id, slot) in slots.lists() {
+            assert!(schedule.bound <= slot.min && slot.list.len > 0);
+            assert!(slot.fresh > 0 || id == schedule.spared);
+            assert!(slot.list.len <= 8 * CROWD || slot.list.len as usize <= self.capacity());
+            let (mut len, mut fresh, mut last) = (0, 0, floor);
+            for &index in slot.list.slices(&slots.chunks).flatten() {
+                let cell = &cells[index];
+                assert_eq!(cell.reminder.slot(), id);
+                if let Some(timer) = &cell.timer {
+                    assert!(slot.min <= timer.deadline && floor < timer.order());
                 }
-                for (place, index) in slots.contents(id) {
-                    assert!(slot.min <= entries.entry(index).deadline);
-                    check_place(index, place);
+                if cell.reminder.is_fresh() {
+                    last = last.max(cells.timer(index).order());
+                    fresh += 1;
                 }
+                len += 1;
             }
+            assert_eq!((len, fresh), (slot.list.len, slot.fresh));
+            (floor, reminders) = (last, reminders + len as usize);
         }
-        for (place, &index) in (RECENT..).zip(self.recent.indices()) {
-            assert!(self.recent.min <= entries.entry(index).deadline);
-            check_place(index, place);
+        for cell in cells.indices().filter_map(|index| cells.get(index)) {
+            let has_reminder =
+                cell.reminder.slot() != Reminder::NONE.slot() || cell.reminder == Reminder::READY;
+            assert!(has_reminder || cell.timer.is_none());
+            reminders -= usize::from(has_reminder);
         }
-        let run = || (RUN..).zip(&front.run).filter(|&(_, &index)| index != NONE);
-        assert_eq!(run().count() + front.holes, front.run.len());
-        assert_ne!(front.run.last(), Some(&NONE));
-        assert!(
-            run()
-                .map(|(_, &index)| entries.order(index))
-                .is_sorted_by(|a, b| a > b)
-        );
-        run().for_each(|(place, &index)| check_place(index, place));
-        for (position, &index) in front.heap.iter().enumerate() {
-            let parent = front.heap[position.saturating_sub(1) / 2];
-            assert!(entries.order(parent) <= entries.order(index));
-            check_place(index, HEAP + position as u32);
-        }
-        assert_eq!(filed, self.len());
+        assert_eq!(reminders, 0);
     }
 }
 

@@ -2,29 +2,22 @@
 //!
 //! This module needs only `alloc`, and is all that is left with `default-features = false`.
 
+mod cell;
 #[cfg(any(test, fuzzing))]
 mod check;
-mod entry;
-mod expiry;
-mod filing;
-mod front;
+mod iter;
 mod list;
-mod recent;
+mod ready;
+mod schedule;
 mod slab;
 mod slots;
-mod sort;
 
-pub use entry::Key;
+pub use cell::Key;
+pub use iter::{IntoIter, Iter, IterMut};
 
-use core::{
-    fmt,
-    num::NonZeroU64,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
-use entry::{Entries, Entry};
-use front::Front;
-use recent::Recent;
-use slots::Slots;
+use cell::{Cells, Reminder, Timer};
+use core::{fmt, mem, num::NonZeroU64};
+use schedule::Schedule;
 
 /// The most timers that one wheel holds at a time: 2³⁰ − 1, a little over a billion.
 pub const MAX_TIMERS: usize = (1 << 30) - 1;
@@ -36,9 +29,9 @@ pub const MAX_TIMERS: usize = (1 << 30) - 1;
 /// nearer ones. Slots only group timers: each keeps its exact deadline, and they come out by
 /// deadline and then by insertion.
 ///
-/// Inserting, cancelling and resetting are O(1), but for timers of a slot that is already being
-/// drained, which can be O(log n). Memory beyond the [capacity](Self::capacity) follows the
-/// number of live timers.
+/// Inserting, cancelling, resetting and expiring are amortised O(1). A crowded slot cascades while
+/// it fills, so one call moves only a few thousand timers, however many the wheel holds. Memory
+/// beyond the [capacity](Self::capacity) is given back as pages of 64 timers empty.
 ///
 /// ```
 /// use tickwheel::wheel::Wheel;
@@ -53,36 +46,28 @@ pub const MAX_TIMERS: usize = (1 << 30) - 1;
 /// assert_eq!(wheel.pop_expired(2_500_000), Some("retry"));
 /// ```
 pub struct Wheel<T> {
-    entries: Entries<T>,
-    recent: Recent,
-    slots: Slots,
-    front: Front,
-    inserted: u64,
-    capacity: usize,
-    /// Set by a `peek` that had much to search. The next change then sorts those timers, so that
-    /// peeking and changing in turn is not quadratic.
-    long_peek: AtomicBool,
+    cells: Cells<T>,
+    schedule: Schedule,
+    /// The rank of the next timer. At one insertion a nanosecond it needs 63 bits for 292 years.
+    rank: NonZeroU64,
 }
 
 impl<T> Wheel<T> {
-    /// An empty wheel for a clock that starts near zero. It allocates nothing yet.
+    /// An empty wheel. It allocates nothing yet.
     pub const fn new() -> Self {
-        Self::starting_at(0)
+        Self {
+            cells: Cells::new(),
+            schedule: Schedule::new(),
+            rank: NonZeroU64::MIN,
+        }
     }
 
     /// An empty wheel for a clock that now reads `now`, such as nanoseconds since the Unix epoch.
     ///
-    /// The start affects only speed: it saves the first timers one cascade.
+    /// This is the same as [`new`](Self::new), since a wheel is equally fast from any origin.
     pub const fn starting_at(now: u64) -> Self {
-        Self {
-            entries: Entries::new(),
-            recent: Recent::EMPTY,
-            slots: Slots::new(now),
-            front: Front::new(),
-            inserted: 0,
-            capacity: 0,
-            long_peek: AtomicBool::new(false),
-        }
+        _ = now;
+        Self::new()
     }
 
     /// An empty wheel on which no operation allocates while it holds at most `capacity` timers.
@@ -108,17 +93,14 @@ impl<T> Wheel<T> {
         if capacity > MAX_TIMERS {
             too_many();
         }
-        if capacity > self.capacity {
-            self.capacity = capacity;
-            self.entries.reserve(capacity);
-            self.slots.reserve(capacity);
-            self.front.reserve(capacity);
+        if capacity > self.capacity() {
+            self.set_capacity(capacity);
         }
     }
 
     /// How many timers there is reserved room for. Beyond it, the wheel grows and shrinks as needed.
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.schedule.capacity
     }
 
     /// Adds a timer. A deadline in the past is due at once.
@@ -132,22 +114,20 @@ impl<T> Wheel<T> {
         if self.len() == MAX_TIMERS {
             too_many();
         }
-        // At one insertion a nanosecond, the shift would lose its first bit after 292 years.
-        let rank = NonZeroU64::MIN | self.inserted << 1;
-        self.inserted += 1;
-        if self.recent.is_full() {
-            self.make_room();
-        }
-        let index = self.entries.claim();
-        let place = self.recent.push(index, deadline);
-        let (cell, link) = self.entries.cell_mut(index);
-        // The cell is empty, so there is nothing to drop.
-        core::mem::forget(cell.replace(Entry {
+        let rank = self.rank;
+        self.rank = rank.saturating_add(1);
+        let index = self.cells.claim();
+        let timer = Timer {
             rank,
             deadline,
             value,
-        }));
-        *link = place;
+        };
+        let (cell, order) = (&mut self.cells[index], timer.order());
+        // The cell is free, so there is nothing to drop.
+        mem::forget(cell.timer.replace(timer));
+        if !self.schedule.comes_by(cell.reminder, deadline) {
+            self.schedule.renew(&mut self.cells, index, order);
+        }
         Key { rank, index }
     }
 
@@ -166,7 +146,7 @@ impl<T> Wheel<T> {
     /// ```
     #[inline]
     pub fn try_insert(&mut self, deadline: u64, value: T) -> Result<Key, T> {
-        if self.len() >= self.capacity {
+        if self.len() >= self.capacity() {
             return Err(value);
         }
         Ok(self.insert(deadline, value))
@@ -175,12 +155,18 @@ impl<T> Wheel<T> {
     /// Removes a timer and returns its value, or `None` if the key is stale.
     #[inline(always)]
     pub fn cancel(&mut self, key: Key) -> Option<T> {
-        let (cell, &mut place) = self.entries.get_mut(key.index)?;
-        let entry = cell.take_if(|entry| entry.rank == key.rank)?;
-        self.unfile(place);
-        self.entries.release(key.index);
-        self.heed_peek();
-        Some(entry.value)
+        let cell = self.cells.get_mut(key.index)?;
+        let timer = cell.timer.take_if(|timer| timer.rank == key.rank)?;
+        let reminder = cell.reminder;
+        cell.reminder = reminder.stale();
+        let emptied = self.cells.release(key.index);
+        if reminder.is_fresh() {
+            (self.schedule).note_stale(&mut self.cells, key.index, reminder);
+        }
+        if emptied {
+            self.schedule.drop_page(&mut self.cells, key.index);
+        }
+        Some(timer.value)
     }
 
     /// Gives a timer a new deadline, or returns false if the key is stale.
@@ -196,18 +182,21 @@ impl<T> Wheel<T> {
     /// ```
     #[inline]
     pub fn reset(&mut self, key: Key, deadline: u64) -> bool {
-        let Some((Some(entry), &mut place)) = self.entries.get_mut(key.index) else {
+        let Some(cell) = self.cells.get_mut(key.index) else {
             return false;
         };
-        if entry.rank != key.rank {
+        let Some(timer) = cell.timer.as_mut().filter(|timer| timer.rank == key.rank) else {
             return false;
+        };
+        timer.deadline = deadline;
+        let (order, reminder) = (timer.order(), cell.reminder);
+        // At the slot's very `min`, the timer's old rank could put it before the slot.
+        if deadline == 0 || !self.schedule.comes_by(reminder, deadline - 1) {
+            self.schedule.renew(&mut self.cells, key.index, order);
+        } else if reminder.is_fresh() {
+            cell.reminder = reminder.stale();
+            (self.schedule).note_stale(&mut self.cells, key.index, reminder);
         }
-        let old = core::mem::replace(&mut entry.deadline, deadline);
-        // A later deadline can stay in its slot until that is opened.
-        if deadline < old || place >= front::RUN {
-            self.relocate(key.index, place, deadline);
-        }
-        self.heed_peek();
         true
     }
 
@@ -222,48 +211,45 @@ impl<T> Wheel<T> {
     /// Like [`pop_expired`](Self::pop_expired), with the timer's key and deadline.
     #[inline]
     pub fn pop_expired_entry(&mut self, now: u64) -> Option<(Key, u64, T)> {
-        self.first_due(now).map(|index| self.take_first(index))
+        let index = self.schedule.first_due(&mut self.cells, now)?;
+        self.schedule.ready.pop();
+        let cell = &mut self.cells[index];
+        cell.reminder = Reminder::NONE;
+        let timer = cell.timer.take().expect("a ready cell has a timer");
+        if self.cells.release(index) {
+            self.schedule.drop_page(&mut self.cells, index);
+        }
+        Some((timer.key(index), timer.deadline, timer.value))
     }
 
     /// When to call [`pop_expired`](Self::pop_expired) next, in O(1). `None` if the wheel is empty.
     ///
     /// This is never after the earliest deadline, and once `pop_expired(now)` has returned `None`
-    /// it is after `now`. It can be early: after a cancel or a reset, and when a crowded slot
-    /// wants turns in which to cascade a little at a time.
+    /// it is after `now`. It can be early only after a cancel or a reset, and is exact for a lone
+    /// timer.
     #[inline]
     pub fn next_deadline(&self) -> Option<u64> {
-        let front = self
-            .front
-            .first(&self.entries)
-            .map(|index| self.entries.entry(index).deadline);
-        let filed = self
-            .slots
-            .earliest()
-            .map(|(min, _)| min.min(self.slots.chore));
-        let next = self
-            .recent
-            .min
-            .min(front.unwrap_or(u64::MAX))
-            .min(filed.unwrap_or(u64::MAX));
-        (!self.is_empty()).then_some(next)
+        match self.len() {
+            0 | 1 => self.peek().map(|(_, deadline, _)| deadline),
+            _ => self.schedule.lower_bound(&self.cells),
+        }
     }
 
     /// The timer that would expire first, with its key and exact deadline.
     ///
-    /// This searches the earliest slot, so prefer [`next_deadline`](Self::next_deadline) for
-    /// deciding how long to sleep.
+    /// This searches the earliest slot, which may hold a few thousand timers, so prefer
+    /// [`next_deadline`](Self::next_deadline) for deciding how long to sleep.
     pub fn peek(&self) -> Option<(Key, u64, &T)> {
-        let (index, searched) = self.search_earliest();
-        if searched > 32 {
-            self.long_peek.store(true, Relaxed);
+        if self.is_empty() {
+            return None;
         }
-        self.at(index?)
+        self.at(self.schedule.earliest(&self.cells)?)
     }
 
     /// The number of timers.
     #[inline]
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.cells.len()
     }
 
     /// Whether there are no timers.
@@ -275,35 +261,55 @@ impl<T> Wheel<T> {
     /// A timer's value, or `None` if the key is stale.
     #[inline]
     pub fn get(&self, key: Key) -> Option<&T> {
-        self.entry(key).map(|entry| &entry.value)
+        self.timer(key).map(|timer| &timer.value)
     }
 
     /// A timer's value, or `None` if the key is stale.
     #[inline]
     pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
-        let entry = self.entries.get_mut(key.index)?.0.as_mut()?;
-        (entry.rank == key.rank).then_some(&mut entry.value)
+        let timer = self.cells.get_mut(key.index)?.timer.as_mut()?;
+        (timer.rank == key.rank).then_some(&mut timer.value)
     }
 
     /// A timer's deadline, or `None` if the key is stale.
     #[inline]
     pub fn deadline(&self, key: Key) -> Option<u64> {
-        self.entry(key).map(|entry| entry.deadline)
+        self.timer(key).map(|timer| timer.deadline)
     }
 
     /// Every timer's key, deadline and value, in no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = (Key, u64, &T)> {
-        (0..self.entries.end())
-            .filter_map(|index| self.at(index))
-            .take(self.len())
+    pub fn iter(&self) -> Iter<'_, T> {
+        Iter {
+            cells: &self.cells,
+            indices: self.cells.indices(),
+            len: self.len(),
+        }
+    }
+
+    /// Like [`iter`](Self::iter), with values that can be changed.
+    ///
+    /// ```
+    /// let mut wheel = tickwheel::wheel::Wheel::new();
+    /// let key = wheel.insert(10, 1);
+    /// for (_key, _deadline, attempts) in wheel.iter_mut() {
+    ///     *attempts += 1;
+    /// }
+    /// assert_eq!(wheel.get(key), Some(&2));
+    /// ```
+    pub fn iter_mut(&mut self) -> IterMut<'_, T> {
+        IterMut {
+            len: self.len(),
+            cells: self.cells.iter_mut(),
+        }
     }
 
     /// Cancels the timers for which `keep`, given the key, deadline and value, returns false.
     pub fn retain(&mut self, mut keep: impl FnMut(Key, u64, &mut T) -> bool) {
-        for index in (0..self.entries.end()).rev() {
-            if let Some((Some(entry), _)) = self.entries.get_mut(index) {
-                let key = entry.key(index);
-                if !keep(key, entry.deadline, &mut entry.value) {
+        for index in self.cells.indices().rev() {
+            let cell = self.cells.get_mut(index);
+            if let Some(timer) = cell.and_then(|cell| cell.timer.as_mut()) {
+                let key = timer.key(index);
+                if !keep(key, timer.deadline, &mut timer.value) {
                     self.cancel(key);
                 }
             }
@@ -317,47 +323,46 @@ impl<T> Wheel<T> {
 
     /// Gives up the reserved capacity and all other memory that no timer uses. Keys stay valid.
     pub fn shrink_to_fit(&mut self) {
-        self.capacity = 0;
-        self.settle();
-        self.front.shrink_to_fit(&mut self.entries);
-        self.slots.shrink_to_fit();
-        self.entries.shrink_to_fit();
+        self.set_capacity(0);
+        self.schedule.trim(&mut self.cells);
     }
 
     /// The timer stored at an index, whichever it is.
     #[inline(always)]
     pub(crate) fn at(&self, index: u32) -> Option<(Key, u64, &T)> {
-        let entry = self.entries.get(index)?.0.as_ref()?;
-        Some((entry.key(index), entry.deadline, &entry.value))
+        self.cells.at(index)
     }
 
-    /// When a crowded slot next wants a turn. An insert can bring that before its own deadline.
+    /// When the wheel wants a `pop_expired` call for background work: never, because a crowded slot
+    /// cascades in the call that fills it.
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn next_chore(&self) -> u64 {
-        self.slots.chore
+        u64::MAX
     }
 
     /// Whether `pop_expired` would return a timer.
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn has_expired(&mut self, now: u64) -> bool {
-        self.first_due(now).is_some()
+        self.schedule.first_due(&mut self.cells, now).is_some()
     }
 
     /// How many timers have ever been inserted.
     #[cfg(feature = "std")]
     pub(crate) fn inserted(&self) -> u64 {
-        self.inserted
+        self.rank.get() - 1
     }
 
     #[inline(always)]
-    fn entry(&self, key: Key) -> Option<&Entry<T>> {
-        self.entries
-            .get(key.index)?
-            .0
-            .as_ref()
-            .filter(|entry| entry.rank == key.rank)
+    fn timer(&self, key: Key) -> Option<&Timer<T>> {
+        let timer = self.cells.get(key.index)?.timer.as_ref()?;
+        (timer.rank == key.rank).then_some(timer)
+    }
+
+    fn set_capacity(&mut self, capacity: usize) {
+        self.cells.reserve(capacity);
+        self.schedule.reserve(capacity);
     }
 }
 
@@ -370,6 +375,50 @@ pub(crate) fn too_many() -> ! {
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+/// The clone has the same capacity, and the original's keys name the same timers in it.
+impl<T: Clone> Clone for Wheel<T> {
+    fn clone(&self) -> Self {
+        let mut clone = Self {
+            cells: self.cells.clone(),
+            schedule: self.schedule.clone(),
+            rank: self.rank,
+        };
+        clone.set_capacity(self.capacity());
+        clone
+    }
+}
+
+impl<T> IntoIterator for Wheel<T> {
+    type Item = (Key, u64, T);
+    type IntoIter = IntoIter<T>;
+
+    fn into_iter(self) -> IntoIter<T> {
+        IntoIter {
+            indices: self.cells.indices(),
+            len: self.len(),
+            cells: self.cells,
+        }
+    }
+}
+
+impl<'a, T> IntoIterator for &'a Wheel<T> {
+    type Item = (Key, u64, &'a T);
+    type IntoIter = Iter<'a, T>;
+
+    fn into_iter(self) -> Iter<'a, T> {
+        self.iter()
+    }
+}
+
+impl<'a, T> IntoIterator for &'a mut Wheel<T> {
+    type Item = (Key, u64, &'a mut T);
+    type IntoIter = IterMut<'a, T>;
+
+    fn into_iter(self) -> IterMut<'a, T> {
+        self.iter_mut()
     }
 }
 

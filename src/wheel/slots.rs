@@ -1,361 +1,292 @@
-//! The levels and their slots, in which entries are filed by deadline.
+//! The levels and their slots, in which reminders are filed by deadline.
 //!
-//! A tick is 1 ms. A slot of level `l` covers `64^l` ticks, and a level's lap is 64 slots. Each
-//! level keeps two laps in a ring, so the next slot of the level above has somewhere to go before
-//! it is due. Levels 0 to 3 are the wheel proper. Four more rings of the same shape are the home
-//! of deadlines beyond its span, up to `u64::MAX`; an empty or distant ring costs nothing.
+//! A ring is 64 slots of one level. The slots of levels 0 to 3 are 1 ms, 64 ms, 4.096 s and
+//! 262.144 s wide. Coarser rings take the deadlines beyond that, up to `u64::MAX`, and finer ones
+//! divide a crowded millisecond, by deadline and then by rank.
+//!
+//! A slot holds either a list of reminders or, once it has cascaded, a ring of a lower level that
+//! covers some or all of its range. So the rings form a tree, and a level has as many of them as
+//! it needs: none while it has nothing to tell apart.
 //!
 //! Invariants:
-//! - On each level, every occupied slot is 0 to 127 slots ahead of the one that holds the cursor.
-//! - A slot's `min` is at most the deadline of each of its entries, and lies in the slot's range.
-//!   Overdue entries are the exception: they go to the cursor's slot on level 0.
-//! - The cursor never passes a slot's `min`, except for those.
-//! - An entry's deadline may lie beyond its slot, after a reset. It moves when the slot is opened.
+//! - No ring is empty.
+//! - A list's `min` lies in its slot's range, and is at most the deadline of each of its timers.
+//! - The timer of a fresh reminder lies in the slot's range. That of a stale one may be later.
 
-use super::list::{Chunk, GRACE, List, Pool};
-use alloc::vec::Vec;
-
-pub(super) const TICK: u64 = 1_000_000;
-pub(super) const LEVELS: usize = 8;
-/// Slots in a level's ring.
-pub(super) const RING: usize = 128;
-/// A slot with this many entries is cascaded ahead of need. Moving them takes some 10 µs.
-pub(super) const CROWD: u32 = 1024;
-/// With more chunks than this, some 60,000 timers, a cancel misses the cache. Removals are then put
-/// off and done together, which leaves a cancel short enough for the processor to overlap its miss
-/// with the next one's. Tests reach that state sooner.
-const CACHED_CHUNKS: usize = if cfg!(any(test, fuzzing)) { 64 } else { 2048 };
-
-/// Where a distance goes, by the highest bit of 65 times it: `level * RING + shift`, two numbers
-/// in one. So a level takes distances up to `128 * 64 / 65` of its slots, a little over 126, which
-/// cannot straddle more than the ring.
-const LEVEL_BY_BIT: [u16; 64] = {
-    let (mut levels, mut bit) = ([0; 64], 7);
-    while bit < 64 {
-        levels[bit] = (bit as u16 - 7) / 6 * (RING as u16 + 6);
-        bit += 1;
-    }
-    levels
+use super::{
+    cell::{Order, Reminder, deadline_of},
+    list::{CHUNK, Chunks, List},
+    slab::{NONE, Slab},
 };
+use core::{iter, mem};
+
+/// The width of a slot of level 0, in nanoseconds.
+pub(super) const TICK: u64 = 1_000_000;
+/// Each level takes six bits of an address, so a ring has 64 slots.
+const BITS: u32 = 6;
+const RING: u32 = 1 << BITS;
+/// The bit of an address at which level 0 starts.
+const LEVEL_0: u32 = 83;
+/// How many levels an address has, including the coarser and the finer ones.
+const LEVELS: usize = 21;
+
+/// An order, with the deadline split into ticks (45 bits) and nanoseconds (20) above the rank (63).
+#[inline(always)]
+fn address(order: Order) -> u128 {
+    let deadline = deadline_of(order);
+    let split = u128::from(deadline / TICK) << 20 | u128::from(deadline % TICK);
+    split << 63 | u128::from(order as u64)
+}
+
+/// The bit at which the level starts that tells two addresses apart.
+fn level_between(a: u128, b: u128) -> u32 {
+    const LOWEST: u32 = LEVEL_0 % BITS;
+    ((a ^ b) >> LOWEST | 1).ilog2() / BITS * BITS + LOWEST
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub(super) min: u64,
     pub(super) list: List,
+    /// How many of the list's reminders are fresh.
+    pub(super) fresh: u32,
+    /// The ring that the slot has cascaded into, or `NONE`.
+    ring: u32,
 }
 
 const VACANT: Slot = Slot {
     min: u64::MAX,
     list: List::EMPTY,
+    fresh: 0,
+    ring: NONE,
 };
 
-/// One bit for each slot.
-#[derive(Default)]
-pub(super) struct Bitmap([u64; LEVELS * 2]);
+#[derive(Clone)]
+struct Ring {
+    /// The first address that the ring covers.
+    start: u128,
+    /// The bit of an address at which the ring's level starts.
+    shift: u32,
+    /// The slot that holds the ring, or `NONE` for the root.
+    parent: u32,
+    /// One bit for each slot that has a list or a ring.
+    occupied: u64,
+    slots: [Slot; RING as usize],
+}
 
-impl Bitmap {
-    #[inline]
-    fn set(&mut self, id: usize) {
-        self.0[id / 64 % (LEVELS * 2)] |= 1 << (id % 64);
-    }
-
-    #[inline]
-    pub(super) fn clear(&mut self, id: usize) {
-        self.0[id / 64 % (LEVELS * 2)] &= !(1 << (id % 64));
-    }
-
-    /// Whether no slot is marked on the levels below this slot's.
-    #[inline]
-    pub(super) fn is_clear_below(&self, id: usize) -> bool {
-        self.0[..id / RING * 2].iter().all(|&bits| bits == 0)
-    }
-
-    /// The level's marked slots, from the cursor onward.
-    #[inline]
-    pub(super) fn ahead(&self, level: usize, cursor: u64) -> impl Iterator<Item = usize> + use<> {
-        let start = (cursor >> (6 * level)) as usize % RING;
-        let ring = u128::from(self.0[2 * level]) | u128::from(self.0[2 * level + 1]) << 64;
-        let mut ring = ring.rotate_right(start as u32);
-        core::iter::from_fn(move || {
-            let offset = (ring != 0).then(|| ring.trailing_zeros() as usize)?;
-            ring &= ring - 1;
-            Some(level * RING + (start + offset) % RING)
-        })
+impl Default for Ring {
+    fn default() -> Self {
+        Self {
+            start: 0,
+            shift: 0,
+            parent: NONE,
+            occupied: 0,
+            slots: [VACANT; RING as usize],
+        }
     }
 }
 
+impl Ring {
+    /// The position of the slot for an address, if the ring covers it.
+    #[inline(always)]
+    fn position(&self, address: u128) -> Option<u32> {
+        let offset = address ^ self.start;
+        // Most rings need only the upper half, which is much cheaper to shift.
+        let position = match self.shift.checked_sub(64) {
+            Some(shift) => (offset >> 64) as u64 >> shift,
+            None => u64::try_from(offset >> self.shift).ok()?,
+        };
+        (position < RING.into()).then_some(position as u32)
+    }
+}
+
+/// A slot's number is its ring's index times 64, plus its position.
+#[derive(Clone)]
 pub(super) struct Slots {
-    /// Indexed by `level * RING + position`, and only as long as the levels in use need.
-    pub(super) slots: Vec<Slot>,
-    pub(super) chunks: Pool,
-    doomed: [u32; GRACE],
-    doomed_len: usize,
-    pub(super) occupied: Bitmap,
-    /// Slots above level 0 that have reached `CROWD`.
-    pub(super) crowded: Bitmap,
-    /// The tick that deadlines are filed relative to.
-    pub(super) cursor: u64,
-    /// At most every slot's `min`.
-    pub(super) bound: u64,
-    /// At most the time at which a crowded slot next needs a turn.
-    pub(super) chore: u64,
+    rings: Slab<Ring, 1>,
+    root: u32,
+    pub(super) chunks: Chunks,
 }
 
 impl Slots {
-    pub(super) const fn new(now: u64) -> Self {
+    pub(super) const fn new() -> Self {
         Self {
-            slots: Vec::new(),
-            chunks: Pool::new(),
-            doomed: [0; GRACE],
-            doomed_len: 0,
-            occupied: Bitmap([0; LEVELS * 2]),
-            crowded: Bitmap([0; LEVELS * 2]),
-            cursor: now / TICK,
-            bound: u64::MAX,
-            chore: u64::MAX,
+            rings: Slab::new(),
+            root: NONE,
+            chunks: Slab::new(),
         }
     }
 
-    /// The lowest level's slot that reaches this deadline.
+    /// The slot with any number. One whose ring has been freed is vacant or absent.
     #[inline(always)]
-    fn locate(&self, deadline: u64) -> usize {
-        let tick = (deadline / TICK).max(self.cursor);
-        let level = usize::from(LEVEL_BY_BIT[(((tick - self.cursor) * 65) | 1).ilog2() as usize]);
-        level / RING * RING + (tick >> (level % 64)) as usize % RING
+    pub(super) fn get(&self, id: u32) -> Option<&Slot> {
+        Some(&self.rings.get(id / RING)?.slots[(id % RING) as usize])
     }
 
-    /// Files an entry and returns its place. The caller makes `bound` cover its deadline.
     #[inline(always)]
-    pub(super) fn push(&mut self, index: u32, deadline: u64) -> u32 {
-        let id = self.locate(deadline);
-        if let Some(slot) = self.slots.get_mut(id) {
-            if let Some(place) = slot.list.push(index, &mut self.chunks) {
-                slot.min = slot.min.min(deadline);
-                return place;
+    pub(super) fn slot_mut(&mut self, id: u32) -> &mut Slot {
+        &mut self.rings[id / RING].slots[(id % RING) as usize]
+    }
+
+    /// Files a fresh reminder, and returns it with the length of its list. Returns `None` if that
+    /// needs memory and `grow` is false.
+    #[inline(always)]
+    pub(super) fn push(&mut self, index: u32, order: Order, grow: bool) -> Option<(Reminder, u32)> {
+        let (address, mut number) = (address(order), self.root);
+        loop {
+            let ring = self.rings.get_mut(number);
+            let Some((position, ring)) = ring.and_then(|r| Some((r.position(address)?, r))) else {
+                number = self.add_ring_above(number, address, grow)?;
+                continue;
+            };
+            let slot = &mut ring.slots[position as usize];
+            if slot.ring != NONE {
+                number = slot.ring;
+                continue;
             }
+            if slot.list.is_full() {
+                if !grow && !self.chunks.has_room() {
+                    return None;
+                }
+                ring.occupied |= 1 << position;
+            }
+            slot.min = slot.min.min(deadline_of(order));
+            slot.fresh += 1;
+            let place = slot.list.push(index, &mut self.chunks);
+            let reminder = Reminder::fresh(number * RING + position, place);
+            return Some((reminder, slot.list.len));
         }
-        self.push_in_new_chunk(id, index, deadline)
     }
 
-    #[inline(never)]
-    fn push_in_new_chunk(&mut self, id: usize, index: u32, deadline: u64) -> u32 {
-        if id >= self.slots.len() {
-            self.add_levels(id / RING + 1);
-        }
-        let slot = &mut self.slots[id];
-        slot.min = slot.min.min(deadline);
-        let place = slot.list.push_in_new_chunk(index, id, &mut self.chunks);
-        self.occupied.set(id);
-        if slot.list.len() >= CROWD && id >= RING {
-            self.note_crowd(id);
-        }
-        place
-    }
-
+    /// Adds the lowest ring that covers both an address and the ring `below`, in that one's place.
+    /// The first ring of all covers every address.
     #[cold]
-    fn add_levels(&mut self, levels: usize) {
-        self.slots.reserve_exact(levels * RING - self.slots.len());
-        self.slots.resize(levels * RING, VACANT);
+    fn add_ring_above(&mut self, below: u32, address: u128, grow: bool) -> Option<u32> {
+        let Some(&Ring { start, parent, .. }) = self.rings.get(below) else {
+            return self.add_ring(NONE, 0, u128::MAX, grow);
+        };
+        let number = self.add_ring(parent, start, address, grow)?;
+        let position = self.rings[number].position(start);
+        self.attach(below, number * RING + position.expect("the ring covers it"));
+        Some(number)
     }
 
-    #[inline(never)]
-    fn note_crowd(&mut self, id: usize) {
-        self.crowded.set(id);
-        self.chore = self.chore.min(self.cascade_from(id) * TICK);
+    /// Puts in a slot the lowest ring that covers two addresses.
+    fn add_ring(&mut self, parent: u32, a: u128, b: u128, grow: bool) -> Option<u32> {
+        let number = (grow || self.rings.has_room()).then(|| self.rings.claim())?;
+        assert!(number < Reminder::NONE.slot() / RING, "too many rings");
+        let ring = &mut self.rings[number];
+        ring.shift = level_between(a, b);
+        ring.start = a >> ring.shift >> BITS << BITS << ring.shift;
+        self.attach(number, parent);
+        Some(number)
     }
 
-    /// Unfiles the entry at `place`, and tells `moved` of any others that get new places.
-    #[inline(always)]
-    pub(super) fn remove(&mut self, place: u32, moved: impl FnMut(u32, u32)) {
-        if self.chunks.len() > CACHED_CHUNKS {
-            self.doomed[self.doomed_len % GRACE] = place;
-            self.doomed_len += 1;
-            if self.doomed_len == GRACE {
-                self.remove_doomed(moved);
+    fn attach(&mut self, ring: u32, parent: u32) {
+        self.rings[ring].parent = parent;
+        if parent == NONE {
+            self.root = ring;
+        } else {
+            self.slot_mut(parent).ring = ring;
+            self.rings[parent / RING].occupied |= 1 << (parent % RING);
+        }
+    }
+
+    /// Empties a slot and returns its list.
+    #[inline]
+    pub(super) fn take(&mut self, id: u32) -> List {
+        let ring = &mut self.rings[id / RING];
+        ring.occupied &= !(1 << (id % RING));
+        let slot = mem::replace(&mut ring.slots[(id % RING) as usize], VACANT);
+        if ring.occupied & ring.occupied.wrapping_sub(1) == 0 {
+            self.prune(id / RING);
+        }
+        slot.list
+    }
+
+    /// Swaps a slot's list, which it returns, for a ring that tells two of its timers apart. The
+    /// caller files those next. Returns `None` if that needs memory and `grow` is false.
+    pub(super) fn split(&mut self, id: u32, a: Order, b: Order, grow: bool) -> Option<List> {
+        let ring = self.add_ring(id, address(a), address(b), grow)?;
+        let slot = mem::replace(self.slot_mut(id), Slot { ring, ..VACANT });
+        self.prune(id / RING);
+        Some(slot.list)
+    }
+
+    /// Frees a ring if it holds nothing, or nothing but one other ring.
+    fn prune(&mut self, number: u32) {
+        let ring = &mut self.rings[number];
+        let parent = ring.parent;
+        if ring.occupied == 0 {
+            self.rings.remove(number);
+            match parent {
+                NONE => self.root = NONE,
+                _ => _ = self.take(parent),
             }
-            return;
-        }
-        let id = self.chunks.owner(place);
-        if self.slots[id].list.remove(place, &mut self.chunks) {
-            self.close_holes(id, moved);
-        }
-    }
-
-    /// Carries out the removals that were put off. This comes before anything that moves entries
-    /// or frees a chunk, so `remove` never takes the direct way while there are any.
-    #[inline(never)]
-    pub(super) fn remove_doomed(&mut self, mut moved: impl FnMut(u32, u32)) {
-        let (mut untidy, mut count) = ([0; GRACE], 0);
-        for &place in &self.doomed[..core::mem::take(&mut self.doomed_len)] {
-            let id = self.chunks.owner(place);
-            untidy[count] = id;
-            count += usize::from(self.slots[id].list.remove(place, &mut self.chunks));
-        }
-        untidy[..count]
-            .iter()
-            .for_each(|&id| self.close_holes(id, &mut moved));
-    }
-
-    /// Places that still hold the index of an entry that has left.
-    pub(super) fn doomed(&self) -> &[u32] {
-        &self.doomed[..self.doomed_len]
-    }
-
-    /// The places and indices of a slot's entries.
-    pub(super) fn contents(&self, id: usize) -> impl Iterator<Item = (u32, u32)> {
-        self.slots[id]
-            .list
-            .contents(&self.chunks)
-            .filter(|(place, _)| !self.doomed().contains(place))
-    }
-
-    /// Readies a slot for `pop_some`.
-    #[inline(never)]
-    pub(super) fn close_holes(&mut self, id: usize, moved: impl FnMut(u32, u32)) {
-        self.slots[id].list.close_holes(&mut self.chunks, moved);
-        self.vacate_if_empty(id);
-    }
-
-    /// Unfiles some of an occupied slot's entries, and returns their indices.
-    #[inline]
-    pub(super) fn pop_some<'a>(&mut self, id: usize, buffer: &'a mut Chunk) -> &'a [u32] {
-        let indices = self.slots[id].list.pop_some(buffer, &mut self.chunks);
-        self.vacate_if_empty(id);
-        indices
-    }
-
-    #[inline(always)]
-    fn vacate_if_empty(&mut self, id: usize) {
-        if self.len(id) == 0 {
-            self.slots[id].min = u64::MAX;
-            self.occupied.clear(id);
-        }
-    }
-
-    /// The number of entries in a slot.
-    #[inline(always)]
-    pub(super) fn len(&self, id: usize) -> u32 {
-        self.slots[id].list.len()
-    }
-
-    #[inline]
-    pub(super) fn levels(&self) -> core::ops::Range<usize> {
-        0..(self.slots.len() / RING).min(LEVELS)
-    }
-
-    /// The least `min` and its slot.
-    #[inline]
-    pub(super) fn earliest(&self) -> Option<(u64, usize)> {
-        self.levels()
-            .filter_map(|level| self.occupied.ahead(level, self.cursor).next())
-            .map(|id| (self.slots[id].min, id))
-            .min_by_key(|&(min, _)| min)
-    }
-
-    /// Raises `bound` as far as it goes, and returns its slot.
-    #[inline]
-    pub(super) fn tighten(&mut self) -> Option<usize> {
-        let earliest = self.earliest();
-        self.bound = earliest.map_or(u64::MAX, |(min, _)| min);
-        earliest.map(|(_, id)| id)
-    }
-
-    /// The first tick of an occupied slot, and how many it covers.
-    #[inline]
-    pub(super) fn range(&self, id: usize) -> (u64, u64) {
-        let shift = 6 * (id / RING);
-        let tick = (self.slots[id].min / TICK).max(self.cursor);
-        (tick >> shift << shift, 1 << shift)
-    }
-
-    /// The tick from which a crowded slot should be cascading: early enough to finish in half the
-    /// time at `CROWD` entries a tick, but no earlier than the level below has room for it.
-    ///
-    /// Most timeouts are cancelled, so starting sooner would be wasted work.
-    pub(super) fn cascade_from(&self, id: usize) -> u64 {
-        let (start, width) = self.range(id);
-        let lead = 2 * u64::from((self.len(id) / CROWD).next_power_of_two());
-        start.saturating_sub(lead.min(width / 64 * 62))
-    }
-
-    /// From now on, nothing allocates while at most `entries` are filed.
-    pub(super) fn reserve(&mut self, entries: usize) {
-        self.add_levels(LEVELS);
-        self.chunks.reserve_for(entries, LEVELS * RING);
-    }
-
-    pub(super) fn shrink_to_fit(&mut self) {
-        let used = self
-            .slots
-            .iter()
-            .rposition(|slot| slot.list.len() > 0)
-            .map_or(0, |id| id / RING + 1);
-        self.slots.truncate(used * RING);
-        self.slots.shrink_to_fit();
-        self.chunks.shrink_to_fit();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::wheel::{list::CHUNK, tests::filed};
-
-    #[test]
-    fn a_deadline_goes_to_the_lowest_level_that_reaches_it() {
-        let slots = Slots::new(12_345 * TICK);
-        for level in 0..LEVELS - 1 {
-            let reach = ((128 << 6 << (6 * level)) - 1) / 65;
-            let level_of = |ticks: u64| slots.locate((slots.cursor + ticks) * TICK) / RING;
-            assert_eq!((level_of(reach), level_of(reach + 1)), (level, level + 1));
-        }
-    }
-
-    #[test]
-    fn only_the_levels_in_use_take_memory() {
-        let (mut wheel, _) = filed([]);
-        let levels = |slots: &Slots| (slots.levels().end, slots.slots.capacity() / RING);
-        let keys = [(1, 1), (1 << 10, 2), (1 << 22, 4)].map(|(tick, expected)| {
-            let key = wheel.insert(tick * TICK, ());
-            wheel.settle();
-            assert_eq!(levels(&wheel.slots), (expected, expected));
-            key
-        });
-        wheel.cancel(keys[2]);
-        wheel.shrink_to_fit();
-        assert_eq!(levels(&wheel.slots), (2, 2));
-    }
-
-    #[test]
-    fn the_levels_below_a_slot_are_those_before_its_own() {
-        for marked in (0..LEVELS * RING).step_by(63) {
-            let mut bitmap = Bitmap::default();
-            bitmap.set(marked);
-            for id in (0..LEVELS * RING).step_by(63) {
-                assert_eq!(bitmap.is_clear_below(id), marked / RING >= id / RING);
+        } else if ring.occupied.is_power_of_two() {
+            let only = &mut ring.slots[ring.occupied.ilog2() as usize];
+            let child = mem::replace(&mut only.ring, NONE);
+            if child != NONE {
+                ring.occupied = 0;
+                self.rings.remove(number);
+                self.attach(child, parent);
             }
         }
     }
 
-    #[test]
-    fn only_a_full_slot_above_level_0_is_a_crowd() {
-        for (tick, len, chore) in [(99, 2, u64::MAX), (640, 1, u64::MAX), (640, 2, 638 * TICK)] {
-            let (wheel, _) = filed((1..len * CROWD).map(|_| tick * TICK));
-            assert_eq!(wheel.slots.chore, chore, "{len} at {tick}");
+    /// Removes a stale reminder, and returns the index that takes its place.
+    #[inline]
+    pub(super) fn remove(&mut self, reminder: Reminder) -> u32 {
+        let id = reminder.slot();
+        let list = &mut self.rings[id / RING].slots[(id % RING) as usize].list;
+        let moved = list.swap_remove(reminder.place, &mut self.chunks);
+        if list.len == 0 {
+            self.take(id);
         }
+        moved
     }
 
-    #[test]
-    fn only_a_large_wheel_puts_off_removals_and_does_them_in_batches() {
-        let cached = CACHED_CHUNKS * (CHUNK as usize - 1);
-        for (len, batch) in [(cached, 1), (cached + 1, GRACE), (2 * cached, GRACE)] {
-            let (mut wheel, keys) = filed((0..len).map(|_| TICK));
-            for (count, &key) in (1..=GRACE).zip(&keys) {
-                wheel.cancel(key);
-                assert_eq!(wheel.slots.doomed().len(), count % batch);
-                assert_eq!(wheel.slots.len(1) as usize, len - count + count % batch);
-                assert_eq!(wheel.slots.contents(1).count(), len - count);
+    /// The slots that have lists, earliest first, with their numbers.
+    #[inline]
+    pub(super) fn lists(&self) -> impl Iterator<Item = (u32, &Slot)> {
+        // The ring that is being searched, and the positions in it that are still to come.
+        let (mut number, mut ahead) = (self.root, u64::MAX);
+        iter::from_fn(move || {
+            loop {
+                let ring = self.rings.get(number)?;
+                let position = (ring.occupied & ahead).trailing_zeros();
+                (number, ahead) = match ring.slots.get(position as usize) {
+                    None => (ring.parent / RING, !1 << (ring.parent % RING)),
+                    Some(slot) if slot.ring != NONE => (slot.ring, u64::MAX),
+                    Some(slot) => {
+                        ahead = !1 << position;
+                        return Some((number * RING + position, slot));
+                    }
+                };
             }
-        }
+        })
+    }
+
+    /// Reserves enough to cascade down to the first of so many timers however they lie, and for
+    /// `crowds` more rings.
+    pub(super) fn reserve(&mut self, timers: usize, crowds: usize) {
+        // Each ring on the way down sets at least one timer apart from the first.
+        let rings = timers.min(LEVELS + crowds);
+        let lists = timers.min(rings * RING as usize);
+        self.rings.reserve(rings + usize::from(timers > 0));
+        self.chunks.reserve(timers.div_ceil(CHUNK - 1) + lists);
+    }
+
+    /// Gives back the memory that is neither used nor reserved.
+    pub(super) fn trim(&mut self) {
+        self.rings.trim(|_, _| ());
+        self.chunks.trim(|_, _| ());
+    }
+
+    /// Removes every reminder and ring, and keeps the reserved memory.
+    pub(super) fn clear(&mut self) {
+        self.root = NONE;
+        self.rings.clear();
+        self.chunks.clear();
     }
 }

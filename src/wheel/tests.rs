@@ -1,127 +1,166 @@
-//! What the model test cannot see from outside: reserving, and putting work off.
+//! What the model test cannot see from outside: how much work a call does, and reserving.
 
-use super::{front::RUN, recent::RECENT, slots::TICK, *};
+use super::{schedule::CROWD, slots::TICK, *};
 use alloc::{format, vec::Vec};
 
-/// A wheel at time zero with these deadlines in its slots, and their keys.
-pub(super) fn filed(deadlines: impl IntoIterator<Item = u64>) -> (Wheel<()>, Vec<Key>) {
-    let mut wheel = Wheel::new();
-    let keys = deadlines.into_iter().map(|at| wheel.insert(at, ()));
-    let keys = keys.collect();
-    wheel.settle();
+const SECOND: u64 = 1000 * TICK;
+const HOUR: u64 = 3600 * SECOND;
+/// Enough timers that a call which read a tenth of them would break the bound of `bounded`.
+const MANY: u64 = 400 * CROWD as u64;
+/// How widely deadlines are spread: not at all, within a tick, and over each of three levels.
+const SPREADS: [u64; 5] = [1, TICK, 60 * TICK, 4 * SECOND, 250 * SECOND];
+
+/// A wheel with timers at random deadlines from `start`, and their keys in another order.
+fn scattered(len: u64, start: u64, spread: u64) -> (Wheel<()>, Vec<Key>) {
+    let (mut wheel, mut random) = (Wheel::new(), fastrand::Rng::with_seed(spread));
+    let mut insert = |at| bounded(&mut wheel, |wheel| wheel.insert(at, ()));
+    let mut keys = Vec::from_iter((0..len).map(|_| insert(start + random.u64(..spread))));
+    random.shuffle(&mut keys);
     (wheel, keys)
 }
 
-fn place(wheel: &Wheel<()>, key: Key) -> u32 {
-    wheel.entries.cell(key.index).1
+/// What a call returns, and how many reminders it reads.
+fn work<R>(wheel: &mut Wheel<()>, call: impl FnOnce(&mut Wheel<()>) -> R) -> (R, u64) {
+    wheel.schedule.work.set(0);
+    (call(wheel), wheel.schedule.work.get())
+}
+
+/// Checks that a call reads only a few slots' worth of reminders.
+#[track_caller]
+fn bounded<R>(wheel: &mut Wheel<()>, call: impl FnOnce(&mut Wheel<()>) -> R) -> R {
+    let (result, work) = work(wheel, call);
+    assert!(work <= 8 * u64::from(CROWD), "read {work} reminders");
+    result
+}
+
+/// How often a sleeper that follows `next_deadline` wakes until the next timer fires.
+fn wake_ups(wheel: &mut Wheel<()>) -> usize {
+    let fires = |_: &usize| wheel.pop_expired(wheel.next_deadline().unwrap()).is_some();
+    (1..).find(fires).unwrap()
 }
 
 #[test]
-fn the_limit_is_as_many_as_the_front_has_places_for() {
-    assert_eq!(front::HEAP - RUN, MAX_TIMERS as u32 + 1);
-    assert_eq!(u32::MAX - front::HEAP, MAX_TIMERS as u32);
-}
-
-#[test]
-#[should_panic = "at most 1073741823 timers"]
-fn reserving_beyond_the_limit_panics() {
-    Wheel::<()>::with_capacity(usize::MAX);
-}
-
-#[test]
-fn every_part_reserves_room_and_gives_it_up() {
-    let room = |wheel: &Wheel<()>| {
-        [
-            wheel.capacity(),
-            wheel.entries.end() as usize,
-            wheel.slots.slots.capacity(),
-            wheel.slots.chunks.end() as usize,
-            wheel.front.run.capacity(),
-            wheel.front.heap.capacity(),
-        ]
-    };
-    let mut wheel = Wheel::with_capacity(1000);
-    let reserved = room(&wheel);
-    assert!(reserved.iter().all(|&room| room >= 1000), "{reserved:?}");
-    let accepted = (0..2000).filter(|&n| wheel.try_insert(n << 40, ()).is_ok());
-    assert_eq!(accepted.count(), 1000);
-    wheel.clear();
-    wheel.reserve(10);
-    assert_eq!((wheel.len(), room(&wheel)), (0, reserved));
-    wheel.shrink_to_fit();
-    assert_eq!(room(&wheel), [0; 6]);
-}
-
-#[test]
-fn only_a_reset_to_an_earlier_deadline_moves_a_timer() {
-    let mut wheel = Wheel::new();
-    let key = wheel.insert(5 * TICK, ());
-    for (ticks, moved) in [(5, false), (9, false), (8, true)] {
-        let before = place(&wheel, key);
-        wheel.reset(key, ticks * TICK);
-        assert_eq!(place(&wheel, key) != before, moved, "{ticks}");
-    }
-}
-
-#[test]
-fn new_timers_are_filed_a_batch_at_a_time() {
-    let mut wheel = Wheel::new();
-    let batch = (RUN - RECENT) as usize;
-    for n in 0..3 * batch {
-        wheel.insert(TICK, ());
-        assert_eq!(wheel.recent.indices().len(), n % batch + 1);
-    }
-}
-
-#[test]
-fn a_timeout_cancelled_at_once_causes_no_wake_up() {
-    let (mut wheel, _) = filed([9 * TICK]);
-    let key = wheel.insert(TICK, ());
-    wheel.cancel(key);
-    assert_eq!(wheel.next_deadline(), Some(9 * TICK));
-}
-
-#[test]
-fn a_change_after_a_long_peek_makes_the_next_peek_short() {
-    let changes: [fn(&mut Wheel<()>, Key); 3] = [
-        |wheel, key| _ = wheel.cancel(key),
-        |wheel, key| _ = wheel.reset(key, u64::MAX),
-        |wheel, _| (RECENT..=RUN).for_each(|_| _ = wheel.insert(u64::MAX, ())),
-    ];
-    for change in changes {
-        for (near, searched_after) in [(5, 5), (32, 32), (33, 0), (500, 0)] {
-            let (mut wheel, keys) = filed((0..near).map(|n| TICK + n).chain([9 * TICK; 2]));
-            assert_eq!(wheel.search_earliest().1, near as usize);
-            wheel.peek();
-            change(&mut wheel, keys[near as usize]);
-            assert_eq!(wheel.search_earliest(), (Some(0), searched_after));
-            assert_eq!(wheel.slots.len(1) as usize, searched_after);
-            assert!(wheel.slots.len(9) > 0 && !*wheel.long_peek.get_mut());
+fn peeking_and_cancelling_among_far_timers_is_bounded() {
+    for spread in SPREADS {
+        let (mut wheel, keys) = scattered(MANY, HOUR, spread);
+        for &key in &keys[..2000] {
+            let first = bounded(&mut wheel, |wheel| wheel.peek().unwrap().0);
+            bounded(&mut wheel, |wheel| wheel.cancel(key));
+            bounded(&mut wheel, |wheel| wheel.cancel(first));
         }
     }
 }
 
 #[test]
-fn a_long_peek_is_heeded_when_a_slot_ties_with_the_front() {
-    let (mut wheel, keys) = filed([TICK; 3]);
-    wheel.pop_expired(TICK);
-    (0..100).for_each(|_| _ = wheel.insert(TICK, ()));
-    wheel.peek();
-    wheel.cancel(keys[1]);
-    assert_eq!(wheel.search_earliest(), (Some(keys[2].index), 0));
+fn near_timers_cost_the_same_beside_far_ones() {
+    for spread in SPREADS {
+        let (mut wheel, _) = scattered(MANY, HOUR, spread);
+        for at in (1..1000).map(|round| round * 7 * TICK) {
+            let ((), work) = work(&mut wheel, |wheel| {
+                let key = wheel.insert(at, ());
+                assert_eq!(wheel.peek(), Some((key, at, &())));
+                assert_eq!(wheel.pop_expired(at), Some(()));
+            });
+            assert!(work <= 2, "read {work} reminders");
+            assert!(bounded(&mut wheel, |wheel| wheel.peek().unwrap().1) >= HOUR);
+        }
+    }
+}
+
+#[test]
+fn a_pop_is_bounded_after_all_but_one_timer_moved_later() {
+    for spread in SPREADS {
+        let (mut wheel, keys) = scattered(MANY, SECOND, spread);
+        let last = wheel.insert(SECOND + spread, ());
+        for &key in &keys {
+            let later = wheel.deadline(key).unwrap() + HOUR;
+            assert!(bounded(&mut wheel, |wheel| wheel.reset(key, later)));
+        }
+        let mut pop = || bounded(&mut wheel, |wheel| wheel.pop_expired_entry(HOUR));
+        assert_eq!([pop(), pop()], [Some((last, SECOND + spread, ())), None]);
+        wheel.check_invariants();
+    }
+}
+
+#[test]
+fn every_pop_is_bounded_when_all_timers_are_due_at_once() {
+    for spread in SPREADS {
+        let (mut wheel, keys) = scattered(MANY, HOUR, spread);
+        // Resets put the timers of one deadline out of the order of their ranks.
+        for &key in &keys[..keys.len() / 2] {
+            bounded(&mut wheel, |wheel| wheel.reset(key, HOUR + spread / 2));
+        }
+        let pop = || bounded(&mut wheel, |wheel| wheel.pop_expired_entry(u64::MAX));
+        let fired = Vec::from_iter(core::iter::from_fn(pop).map(|(key, at, ())| (at, key.rank)));
+        assert!(fired.len() == keys.len() && fired.is_sorted());
+    }
+}
+
+#[test]
+fn overdue_timers_do_not_pile_up_in_the_ready_queue() {
+    let (mut wheel, _) = scattered(2, HOUR, 1);
+    wheel.pop_expired(HOUR);
+    for at in 0..MANY {
+        bounded(&mut wheel, |wheel| wheel.insert(at, ()));
+        assert!(wheel.schedule.ready.items.len() <= 2 * CROWD as usize);
+    }
+}
+
+#[test]
+fn cancelled_timers_cause_few_wake_ups() {
+    for (len, spread) in [50, MANY]
+        .into_iter()
+        .flat_map(|len| SPREADS.map(|s| (len, s)))
+    {
+        let (mut wheel, keys) = scattered(len, SECOND, spread);
+        wheel.insert(SECOND + spread, ());
+        wheel.insert(HOUR, ());
+        for key in keys {
+            bounded(&mut wheel, |wheel| wheel.cancel(key));
+        }
+        assert!(wake_ups(&mut wheel) <= 3);
+    }
+}
+
+#[test]
+fn resets_to_ever_earlier_times_leave_nothing_behind() {
+    let (mut wheel, keys) = scattered(5, 100 * HOUR, 1);
+    for (round, &key) in (0..MANY).zip(keys.iter().cycle()) {
+        wheel.reset(key, 100 * HOUR - round * SECOND);
+        let lists = wheel.schedule.slots.lists();
+        assert_eq!(lists.map(|(_, slot)| slot.list.len).sum::<u32>(), 5);
+    }
+    assert_eq!(wake_ups(&mut wheel), 1);
+}
+
+#[test]
+fn replacing_timeouts_of_one_length_seldom_moves_a_reminder() {
+    for (len, most) in [(1, 0), (100, 0), (MANY, 5 * MANY)] {
+        let (mut wheel, mut keys) = scattered(len, SECOND, SECOND);
+        let mut random = fastrand::Rng::with_seed(1);
+        let ((), work) = work(&mut wheel, |wheel| {
+            for round in 0..10 * len {
+                let key = &mut keys[random.usize(..len as usize)];
+                wheel.cancel(*key);
+                *key = wheel.insert(2 * SECOND + round * SECOND / len, ());
+            }
+        });
+        assert!(work <= most, "read {work} reminders for {len} timers");
+    }
 }
 
 #[test]
 fn debug_shows_the_length_and_the_next_deadline() {
-    let shown = format!("{:?}", filed([7, 9]).0);
+    let (wheel, _) = scattered(2, 7, 1);
+    let shown = format!("{wheel:?}");
     assert_eq!(shown, "Wheel { len: 2, next_deadline: Some(7), .. }");
+    assert_eq!(format!("{:?}", wheel.iter()), "Iter { len: 2, .. }");
 }
 
 #[cfg(feature = "std")]
 #[test]
-fn the_driver_is_told_of_inserts_chores_and_expiries() {
-    let (mut wheel, _) = filed([6400 * TICK; 2000]);
+fn the_driver_is_told_of_inserts_and_expiries() {
+    let (mut wheel, _) = scattered(2000, SECOND, 1);
     assert_eq!(wheel.inserted(), 2000);
-    assert_eq!(Some(wheel.next_chore()), wheel.next_deadline());
-    assert!(!wheel.has_expired(6400 * TICK - 1) && wheel.has_expired(6400 * TICK));
+    assert!(!wheel.has_expired(SECOND - 1) && wheel.has_expired(SECOND));
 }
