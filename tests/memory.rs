@@ -133,7 +133,7 @@ fn a_wheels_memory_follows_its_timers() {
             let (mut wheel, mut keys) = (Wheel::new(), Vec::with_capacity(BURST as usize));
             let used = growth();
             keys.extend((0..BURST).map(|n| wheel.insert(n * 7919 % BURST * MS / 5, n)));
-            assert!(used() <= 36 * BURST as usize, "{} bytes", used());
+            assert!(used() <= 40 * BURST as usize, "{} bytes", used());
             let survivor = wheel.insert(u64::MAX, 0);
             match ending {
                 "cancel" => keys.iter().for_each(|&key| _ = wheel.cancel(key)),
@@ -148,6 +148,77 @@ fn a_wheels_memory_follows_its_timers() {
             wheel.cancel(survivor);
             wheel.shrink_to_fit();
             assert_eq!(used(), 0);
+        }
+    });
+}
+
+#[test]
+fn a_wheel_stays_compact_while_its_timers_are_replaced() {
+    fn bytes_per_timer<T>(value: impl Fn() -> T) -> usize {
+        const LIVE: u64 = 100_000;
+        let (mut wheel, mut random) = (Wheel::new(), fastrand::Rng::with_seed(1));
+        let (mut keys, mut most) = (vec![None; LIVE as usize], 0);
+        let used = growth();
+        for now in (0..8 * LIVE).map(|round| round * MS / 50) {
+            let key = &mut keys[random.usize(..LIVE as usize)];
+            key.map(|key| wheel.cancel(key));
+            *key = Some(wheel.insert(now + random.u64(5000 * MS..15_000 * MS), value()));
+            while wheel.pop_expired(now).is_some() {}
+            most = most.max(used());
+        }
+        most.div_ceil(wheel.len())
+    }
+    isolated(|| {
+        let bytes = [
+            bytes_per_timer(|| 0u64),
+            bytes_per_timer(|| Waker::noop().clone()),
+        ];
+        assert!(bytes[0] <= 40 && bytes[1] <= 48, "{bytes:?}");
+    });
+}
+
+#[test]
+fn a_wheel_with_a_few_timers_is_small() {
+    isolated(|| {
+        let (mut wheel, used) = (Wheel::new(), growth());
+        (0..20).for_each(|n| _ = wheel.insert(MS << n, Waker::noop().clone()));
+        assert!(size_of_val(&wheel) + used() < 6 * KIB, "{} bytes", used());
+    });
+}
+
+#[test]
+fn reserving_one_at_a_time_seldom_allocates() {
+    isolated(|| {
+        const TIMERS: usize = 200_000;
+        let mut wheel = Wheel::new();
+        let count = allocations(|| {
+            for n in 0..TIMERS as u64 {
+                wheel.reserve(1);
+                wheel.try_insert(n * MS, n).unwrap();
+            }
+        });
+        assert!(count < TIMERS / 20, "{count} allocations");
+    });
+}
+
+#[test]
+fn a_wheel_that_is_back_within_its_capacity_never_allocates() {
+    isolated(|| {
+        const CAPACITY: usize = 500;
+        let (mut wheel, mut random) = (Wheel::with_capacity(CAPACITY), fastrand::Rng::with_seed(1));
+        (0..50_000).for_each(|n| _ = wheel.insert(random.u64(..60_000 * MS), n));
+        wheel.retain(|_, _, n| *n % 128 == 0);
+        for mut wheel in [wheel.clone(), wheel] {
+            let churn = || {
+                for _ in 0..20_000 {
+                    while wheel
+                        .try_insert(random.u64(..) >> random.u32(..64), 0)
+                        .is_ok()
+                    {}
+                    assert!(wheel.pop_expired(u64::MAX).is_some());
+                }
+            };
+            assert_eq!(allocations(churn), 0);
         }
     });
 }

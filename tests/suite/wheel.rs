@@ -222,6 +222,65 @@ fn iter_and_retain_see_every_timer() {
 }
 
 #[test]
+fn every_kind_of_iterator_sees_every_timer_once() {
+    let mut wheel = Wheel::new();
+    let mut timers: Vec<_> = (0..3000)
+        .map(|n| (wheel.insert(n * MS, n), n * MS, n))
+        .collect();
+    // This leaves gaps of single timers and of whole pages.
+    timers.retain(|&(key, _, n)| n % 3 > 0 && n % 2000 < 300 || wheel.cancel(key).is_none());
+    let sorted = |mut seen: Vec<(_, u64, u64)>| {
+        seen.sort_by_key(|&(_, at, _)| at);
+        seen
+    };
+    for (key, at, n) in &mut wheel {
+        assert!(timers.contains(&(key, at, *n)));
+        *n += 1;
+    }
+    timers.iter_mut().for_each(|(_, _, n)| *n += 1);
+    assert_eq!(
+        [wheel.iter().len(), wheel.iter_mut().len()],
+        [timers.len(); 2]
+    );
+    let borrowed = (&wheel).into_iter().map(|(key, at, &n)| (key, at, n));
+    assert_eq!(sorted(borrowed.collect()), timers);
+    assert_eq!(sorted(wheel.into_iter().collect()), timers);
+}
+
+#[test]
+fn a_clone_has_the_same_timers_and_keys_and_goes_its_own_way() {
+    let mut wheel = Wheel::with_capacity(9);
+    let [_, b, c] = ['a', 'b', 'c'].map(|name| wheel.insert(MS, name));
+    assert_eq!(wheel.pop_expired(MS), Some('a'));
+    let mut clone = wheel.clone();
+    assert_eq!((clone.capacity(), clone.cancel(b)), (9, Some('b')));
+    assert!(wheel.reset(c, 0));
+    assert_ne!(clone.insert(MS, 'd'), b);
+    assert_eq!(drain(&mut wheel, MS), ['c', 'b']);
+    assert_eq!(drain(&mut clone, MS), ['c', 'd']);
+}
+
+#[test]
+fn next_deadline_is_exact_for_a_lone_timer_whatever_came_before() {
+    let mut wheel = Wheel::new();
+    let first = wheel.insert(MS, ());
+    wheel.cancel(first);
+    let key = wheel.insert(9 * MS, ());
+    assert_eq!(wheel.next_deadline(), Some(9 * MS));
+    for at in edges().chain([0, u64::MAX]) {
+        wheel.reset(key, at);
+        assert_eq!(wheel.next_deadline(), Some(at));
+    }
+}
+
+#[test]
+fn large_values_do_not_overflow_the_stack() {
+    let mut wheel = Wheel::new();
+    wheel.insert(MS, [7u8; 1 << 16]);
+    assert_eq!(wheel.clone().pop_expired(MS).unwrap()[0], 7);
+}
+
+#[test]
 fn values_are_dropped_when_their_timers_go() {
     let (mut wheel, value) = (Wheel::new(), Rc::new(()));
     let fill = |wheel: &mut Wheel<_>| edges().for_each(|at| _ = wheel.insert(at, value.clone()));
@@ -230,6 +289,7 @@ fn values_are_dropped_when_their_timers_go() {
     assert_eq!((Rc::strong_count(&value), wheel.len()), (1, 0));
     fill(&mut wheel);
     assert!(wheel.pop_expired(SPAN).is_some());
+    assert!(wheel.clone().into_iter().next().is_some());
     drop(wheel);
     assert_eq!(Rc::strong_count(&value), 1);
 }

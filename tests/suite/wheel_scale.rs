@@ -98,7 +98,7 @@ fn inserting_and_peeking_in_turn() {
 }
 
 #[test]
-fn a_crowd_that_cascades_ahead_of_need_stays_exact() {
+fn a_crowd_that_cascades_while_it_fills_stays_exact() {
     let (mut wheel, mut random) = (Wheel::new(), fastrand::Rng::with_seed(1));
     let deadline = |_| random.u64(600_000 * MS..601_000 * MS);
     let mut deadlines: Vec<_> = (0..50_000).map(deadline).collect();
@@ -112,4 +112,13 @@ fn a_crowd_that_cascades_ahead_of_need_stays_exact() {
     }
     deadlines.sort();
     assert!(fired == deadlines);
+}
+
+#[test]
+fn reserving_before_each_insert() {
+    let mut wheel = Wheel::new();
+    for n in patiently(0..4 * MILLION) {
+        wheel.reserve(1);
+        assert!(wheel.try_insert(n * MS, ()).is_ok());
+    }
 }
