@@ -1,6 +1,5 @@
 //! One small trait for each kind of library, so that every workload is written once.
 
-pub mod callbacks;
 pub mod queues;
 pub mod rig;
 pub mod timers;

@@ -1,92 +1,165 @@
-//! C1: callbacks.
+//! C1 and C3: callbacks.
 
 use std::hint::black_box;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::AcqRel;
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 
-use crate::measure::{Dice, Stopwatch, ms, nanos};
-use crate::peers::callbacks::{Callbacks, never};
-use crate::peers::rig::{LONG, Repeat, Rig};
-use crate::peers::timers::{OURS, TOKIO};
-use crate::suite::metric::{COST, CPU};
-use crate::suite::{Case, Entrant, Goal, Sample, contenders};
+use super::crowd::Crowd;
+use super::names::count;
+use super::pending::{steady_state, timeout};
+use crate::measure::{Dice, Lengths, Round, ms, secs};
+use crate::peers::rig::{Rig, batch};
+use crate::peers::timers::{OURS, TOKIO, Tickwheel, Tokio};
+use crate::suite::{Case, Entrant, Mode, Role, contenders};
+
+const NO_IDLE_THREADS: Entrant<Tickwheel> = Entrant::new(Role::Floor, "no-idle-threads");
+
+const LIVE: usize = 1000;
 
 pub fn cases() -> Vec<Case> {
-    let cancelling = contenders![OURS, TOKIO => |it| call_and_cancel(it)];
-    let resetting = contenders![OURS, TOKIO => |it| reset(it, 1)];
-    let firing = contenders![OURS, TOKIO => |it| fire(it)];
+    let crowd = Crowd::new(100_000, ms(100), ms(400));
+    let firing = contenders![OURS, TOKIO => |it| fire(it, crowd)];
+    let beside_idle_threads = |rate| {
+        let all = contenders![
+            OURS => |it| {
+                start_idle_threads(4000);
+                fire(it, Crowd::firing(rate))
+            };
+            NO_IDLE_THREADS => |it| fire(it, Crowd::firing(rate))
+        ];
+        Case::new(format!("C3/idle-threads/{}-a-second", count(rate)), all)
+    };
     vec![
-        Case::new("C1", "`call_after` + `cancel`", cancelling)
-            .shows(COST, [Goal::beats(3.0, TOKIO.name)]),
-        Case::new("C1", "`reset` a callback", resetting).shows(COST, []),
-        Case::new("C1", "arm and run, 100k callbacks over 1 to 200 ms", firing).shows(CPU, []),
+        Case::new(
+            "C1/replace/1k",
+            contenders![OURS, TOKIO => |it| replace(it)],
+        ),
+        Case::new("C1/reset/1k", contenders![OURS => |_| reset()]),
+        Case::new("C1/fire/100k", firing).lasts(secs(1)),
+        beside_idle_threads(1000),
+        beside_idle_threads(100_000),
     ]
 }
 
-/// Lets a task wait for a number of events. Leaked, so that a callback holds no count on it.
-#[derive(Default)]
-pub struct Countdown {
-    left: AtomicU64,
-    done: Notify,
+trait Callbacks: 'static {
+    type Handle: Send;
+
+    fn call_after(delay: Duration, callback: impl FnOnce() + Send + 'static) -> Self::Handle;
+    fn cancel(handle: &Self::Handle);
 }
 
-impl Countdown {
-    pub fn from(events: u64) -> &'static Self {
-        Box::leak(Box::new(Self {
-            left: events.into(),
-            ..Self::default()
-        }))
-    }
+impl Callbacks for Tickwheel {
+    type Handle = tickwheel::TimerHandle;
 
-    /// Tells whether more events are to come.
     #[inline]
-    pub fn count(&self) -> bool {
-        let left = self
-            .left
-            .fetch_sub(1, AcqRel)
-            .checked_sub(1)
-            .expect("fired twice");
-        if left == 0 {
-            self.done.notify_one();
+    fn call_after(delay: Duration, callback: impl FnOnce() + Send + 'static) -> Self::Handle {
+        tickwheel::call_after(delay, callback)
+    }
+
+    #[inline]
+    fn cancel(handle: &Self::Handle) {
+        handle.cancel();
+    }
+}
+
+/// A task that sleeps and then calls.
+impl Callbacks for Tokio {
+    type Handle = JoinHandle<()>;
+
+    #[inline]
+    fn call_after(delay: Duration, callback: impl FnOnce() + Send + 'static) -> Self::Handle {
+        let deadline = tokio::time::Instant::now() + delay;
+        tokio::spawn(async move {
+            tokio::time::sleep_until(deadline).await;
+            callback();
+        })
+    }
+
+    #[inline]
+    fn cancel(handle: &Self::Handle) {
+        handle.abort();
+    }
+}
+
+/// A callback that captures something, as most do.
+fn arm<T: Callbacks>(index: usize) -> T::Handle {
+    T::call_after(timeout(LIVE), move || _ = black_box(index))
+}
+
+/// Cancels a random pending callback and arms another.
+fn replace<T: Callbacks>(entrant: &Entrant<T>) -> Round {
+    Rig::new(entrant.mode, 1).repeat(|_| {
+        let (mut handles, mut dice) = (Vec::from_iter((0..LIVE).map(arm::<T>)), Dice::new(1));
+        batch(move |_| {
+            let index = dice.below(LIVE);
+            T::cancel(&handles[index]);
+            handles[index] = arm::<T>(index);
+        })
+    });
+    steady_state(LIVE)
+}
+
+fn reset() -> Round {
+    Rig::new(Mode::Plain, 1).repeat(|_| {
+        let arm = arm::<Tickwheel>;
+        let (mut handles, mut dice) = (Vec::from_iter((0..LIVE).map(arm)), Dice::new(1));
+        batch(move |_| {
+            let index = dice.below(LIVE);
+            // The callback has run only if the machine stalled.
+            if !handles[index].reset(timeout(LIVE)) {
+                handles[index] = arm(index);
+            }
+        })
+    });
+    steady_state(LIVE)
+}
+
+/// Makes each member of the crowd a callback that arms the next.
+fn fire<T: Callbacks>(entrant: &Entrant<T>, crowd: Crowd) -> Round {
+    fn chain<T: Callbacks>(
+        member: usize,
+        mut dice: Dice,
+        length: Duration,
+        lengths: &'static Lengths,
+    ) {
+        let deadline = Crowd::deadline(member, length);
+        T::call_after(length, move || {
+            Crowd::fired(deadline);
+            let length = dice.length(*lengths);
+            chain::<T>(member, dice, length, lengths);
+        });
+    }
+    let lengths = &*Box::leak(Box::new(crowd.lengths()));
+    Rig::new(entrant.mode, 1).spawn(async move {
+        for member in 0..crowd.size {
+            let mut dice = Dice::new(member);
+            let length = dice.remainder(*lengths);
+            chain::<T>(member, dice, length, lengths);
         }
-        left > 0
-    }
-
-    pub async fn wait(&self) {
-        self.done.notified().await;
-    }
-
-    pub fn count_after<T: Callbacks>(&'static self, delay: Duration) {
-        T::call_after(delay, || _ = self.count());
-    }
+    });
+    crowd.steady_state()
 }
 
-fn call_and_cancel<T: Callbacks>(entrant: &Entrant<T>) -> Sample {
-    Rig::primed(entrant, 1).cost(|| |_| assert!(T::cancel(&T::call_after(black_box(LONG), never))))
-}
-
-pub fn reset<T: Callbacks>(entrant: &Entrant<T>, workers: usize) -> Sample {
-    Rig::primed(entrant, workers).cost(|| {
-        let mut handle = T::call_after(LONG, never);
-        move |_| assert!(T::postpone(&mut handle, black_box(LONG), never))
-    })
-}
-
-fn fire<T: Callbacks>(entrant: &Entrant<T>) -> Sample {
-    const CALLBACKS: u64 = 100_000;
-    let rig = Rig::primed(entrant, 1);
-    let pass = || {
-        let (countdown, mut dice) = (Countdown::from(CALLBACKS), Dice::new(1));
-        let arm =
-            Repeat::new(move |_| countdown.count_after::<T>(dice.duration(&(ms(1)..ms(200)))));
-        let stopwatch = Stopwatch::start();
-        rig.run(arm.times(CALLBACKS));
-        rig.run(countdown.wait());
-        stopwatch.read().cpu
-    };
-    pass(); // Warms up.
-    Sample::of(CPU, nanos(pass()) / CALLBACKS as f64)
+/// Threads that each arm and cancel a timer, and then do nothing.
+fn start_idle_threads(threads: usize) {
+    let (sender, armed) = mpsc::channel();
+    for _ in 0..threads {
+        let sender = sender.clone();
+        let idle = move || {
+            sender
+                .send(tickwheel::call_after(secs(60), || ()).cancel())
+                .unwrap();
+            loop {
+                thread::park();
+            }
+        };
+        thread::Builder::new()
+            .stack_size(64 << 10)
+            .spawn(idle)
+            .unwrap();
+    }
+    assert!(armed.iter().take(threads).all(|cancelled| cancelled));
 }

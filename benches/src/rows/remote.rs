@@ -8,19 +8,16 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 use std::time::Instant;
 
-use hdrhistogram::Histogram;
 use mio::{Events, Poll, Token, Waker};
 use tickwheel::Reactor;
 
-use super::count;
-use crate::measure::{Stopwatch, ms, nanos};
-use crate::suite::metric::COST;
-use crate::suite::{Case, Entrant, Goal, Metric, Role, Sample, contenders};
+use super::names::count;
+use crate::measure::{Sample, Series, Stopwatch, ms, nanos};
+use crate::suite::metric::{CPU, P99, TIME};
+use crate::suite::{Case, Entrant, Role, contenders};
 
 const OURS: Entrant<Reactor<u64>> = Entrant::new(Role::Ours, "tickwheel");
-const CHANNEL: Entrant<ChannelLoop> = Entrant::new(Role::Peer, "channel + heap");
-
-const CALL: Metric = Metric::time("p99 of a call");
+const CHANNEL: Entrant<ChannelLoop> = Entrant::new(Role::Peer, "channel-and-heap");
 
 const TIMERS: u64 = 1_024_000;
 /// A producer reads the clock, and times a call, once in so many timers.
@@ -28,19 +25,12 @@ const STRIDE: u64 = 16;
 
 pub fn cases() -> Vec<Case> {
     let case = |producers| {
-        let work = format!(
-            "`Remote::insert` to firing; producers: {}",
-            count(producers)
-        );
-        Case::new(
-            "C2",
-            work,
-            contenders![OURS, CHANNEL => |it| hand_over(it, producers)],
-        )
-        .shows(COST, [Goal::beats_best(2.0)])
-        .shows(CALL, [Goal::at_most(1e3)])
+        let all = contenders![OURS, CHANNEL => |it| Box::new(move |_| hand_over(it, producers))];
+        Case::new(format!("C2/remote/{}-producers", count(producers)), all)
+            .shows(&[CPU, TIME, P99])
+            .fixed_rounds(3)
     };
-    [1, 4, 100, 1000].map(case).into()
+    vec![case(1), case(4), case(100), case(1000).on_demand()]
 }
 
 trait EventLoop {
@@ -79,7 +69,7 @@ impl EventLoop for Reactor<u64> {
 /// that is used once per turn at most.
 struct ChannelLoop {
     poll: Poll,
-    bell: Arc<(Waker, AtomicBool)>,
+    notifier: Arc<(Waker, AtomicBool)>,
     sender: mpsc::Sender<(Instant, u64)>,
     receiver: mpsc::Receiver<(Instant, u64)>,
     heap: BinaryHeap<Reverse<(Instant, u64)>>,
@@ -94,7 +84,7 @@ impl EventLoop for ChannelLoop {
         let (sender, receiver) = mpsc::channel();
         Self {
             poll,
-            bell: Arc::new((waker, false.into())),
+            notifier: Arc::new((waker, false.into())),
             sender,
             receiver,
             heap: [].into(),
@@ -106,11 +96,11 @@ impl EventLoop for ChannelLoop {
     }
 
     fn producer(&mut self) -> impl Fn(Instant, u64) + Send + use<> {
-        let (sender, bell) = (self.sender.clone(), Arc::clone(&self.bell));
+        let (sender, notifier) = (self.sender.clone(), Arc::clone(&self.notifier));
         move |at, value| {
             sender.send((at, value)).unwrap();
-            let (waker, rung) = &*bell;
-            if !rung.load(SeqCst) && !rung.swap(true, SeqCst) {
+            let (waker, notified) = &*notifier;
+            if !notified.load(SeqCst) && !notified.swap(true, SeqCst) {
                 waker.wake().unwrap();
             }
         }
@@ -122,7 +112,7 @@ impl EventLoop for ChannelLoop {
             .peek()
             .map(|first| first.0.0.saturating_duration_since(Instant::now()));
         self.poll.poll(events, wait).unwrap();
-        self.bell.1.store(false, SeqCst);
+        self.notifier.1.store(false, SeqCst);
         self.heap.extend(self.receiver.try_iter().map(Reverse));
         let now = Instant::now();
         while self.heap.peek().is_some_and(|first| first.0.0 <= now) {
@@ -131,7 +121,8 @@ impl EventLoop for ChannelLoop {
     }
 }
 
-/// Producers submit timers of 1 ms as fast as they can, until the loop has fired them all.
+/// Producers submit timers of 1 ms as fast as they can, until the loop has fired them all. The
+/// delays are the times of single calls, a reading of the clock included.
 fn hand_over<L: EventLoop>(_: &Entrant<L>, producers: usize) -> Sample {
     let mut event_loop = L::new();
     let mut events = Events::with_capacity(8);
@@ -151,7 +142,7 @@ fn hand_over<L: EventLoop>(_: &Entrant<L>, producers: usize) -> Sample {
                     (first..timed).for_each(|value| insert(at, value));
                     let began = Instant::now();
                     insert(at, timed);
-                    calls.push(began.elapsed());
+                    calls.push(nanos(began.elapsed()));
                     (timed + 1..first + STRIDE).for_each(|value| insert(at, value));
                 }
                 gate.wait();
@@ -161,24 +152,21 @@ fn hand_over<L: EventLoop>(_: &Entrant<L>, producers: usize) -> Sample {
         let threads: Vec<_> = (0..producers as u64).map(start).collect();
         thread::sleep(ms(20));
 
-        let stopwatch = Stopwatch::start();
+        let stopwatch = Stopwatch::of_all_threads();
         gate.wait();
         let (mut fired, mut sum) = (0, 0);
         while fired < TIMERS {
             event_loop.turn(&mut events, |value| (fired, sum) = (fired + 1, sum + value));
         }
-        let spent = stopwatch.read().per_thread(1);
+        let spent = stopwatch.read();
         gate.wait();
         assert_eq!(sum, TIMERS * (TIMERS - 1) / 2);
 
-        let mut calls = Histogram::<u64>::new(3).unwrap();
-        for call in threads
+        let calls = threads
             .into_iter()
-            .flat_map(|thread| thread.join().unwrap())
-        {
-            calls += call.as_nanos() as u64;
-        }
-        Sample::of(COST, nanos(spent) / TIMERS as f64)
-            .and(CALL, calls.value_at_quantile(0.99) as f64)
+            .flat_map(|thread| thread.join().unwrap());
+        spent
+            .with(Series::Operations, [TIMERS as f64])
+            .with(Series::Delay, calls)
     })
 }

@@ -1,179 +1,173 @@
-//! S1: a TCP echo server on loopback, with a timeout on every read.
+//! R2: a hyper server with header, idle and request timeouts, loaded over loopback.
 //!
-//! Timers are a small part of its cost, smaller than the machine's drift from one second to the
-//! next. So one server serves its connections a block at a time, and neighbouring blocks have
-//! different kinds of timeout. The client is a child process that sends a block's requests while
-//! the server stands still, so that the two never compete for a core.
+//! Timers are a few percent of a server's CPU, which is less than two runs of one server differ by.
+//! So one server holds connections with timeouts and as many without, and a wave of requests goes
+//! to each kind in turn. The client takes turns with the server on one thread, so that neither
+//! disturbs the other. The contender with no timeouts on either kind shows what noise is left.
 
-use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, SocketAddr};
-use std::process::{Child, Command, Stdio};
-use std::sync::atomic::AtomicUsize;
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpSocket, TcpStream};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Response, rt};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use nix::time::ClockId;
+use tokio::runtime::Runtime;
 use tokio::sync::Notify;
 
-use crate::measure::{Stopwatch, allow_all_descriptors, nanos};
-use crate::peers::rig::{LONG, Rig};
-use crate::peers::timers::{OURS, TOKIO, Tickwheel, Tokio};
-use crate::suite::metric::{CPU, median};
-use crate::suite::{Case, Entrant, Metric, Role, Run, Sample, contenders};
+use crate::measure::{Round, Sample, Series, Stopwatch, ms, nanos, secs};
+use crate::peers::rig::runtime;
+use crate::peers::timers::*;
+use crate::suite::metric::{ADDED, ADDED_HIGH, ADDED_LOW, CPU};
+use crate::suite::{Case, Mode, contenders};
 
-const NONE: Entrant = Entrant::new(Role::Floor, "no timeouts");
+/// Connections of each kind, and so the requests in a wave.
+const CONNECTIONS: usize = 100;
 
-const ADDED: Metric = Metric::time("CPU added by timeouts");
-const REMOVED: Metric = Metric::score("share of tokio's timer cost removed");
+const HEADER_TIMEOUT: Duration = secs(10);
+const IDLE_TIMEOUT: Duration = secs(60);
+const REQUEST_TIMEOUT: Duration = secs(5);
 
-const CONNECTIONS: usize = 10_000;
-const REQUEST: [u8; 32] = [b'?'; 32];
-const BLOCK: usize = 100;
-/// Each connection moves on to the next kind of timeout this many times.
-const ROTATIONS: usize = 12;
-/// Measured requests on each connection in one rotation.
-const SWEEPS: usize = 4;
+const REQUEST: &[u8] = b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n";
+const BODY: &str = "hello";
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Tickwheel,
-    Tokio,
-    None,
-}
+/// Requests of the current wave that have no response yet.
+static UNANSWERED: AtomicUsize = AtomicUsize::new(0);
+static ALL_ANSWERED: Notify = Notify::const_new();
 
-const KINDS: [Kind; 3] = [Kind::Tickwheel, Kind::Tokio, Kind::None];
-
-/// Nanoseconds of CPU per request in neighbouring blocks, in the order of [`KINDS`].
-type Trio = [f64; KINDS.len()];
-
-/// The index of the kind of timeout that the next read gets.
-static KIND: AtomicUsize = AtomicUsize::new(0);
-static SERVED: AtomicUsize = AtomicUsize::new(0);
-static BLOCK_SERVED: Notify = Notify::const_new();
+type Connection = Pin<Box<dyn Future<Output = ()> + Send>>;
+/// Serves a connection, with all three timeouts or with none. Both kinds run the same machine code.
+type Serve = fn(tokio::net::TcpStream, bool) -> Connection;
 
 pub fn cases() -> Vec<Case> {
-    let mut all = contenders![OURS => |_| server()];
-    all.extend([TOKIO.contender(Run::Jointly), NONE.contender(Run::Jointly)]);
-    let case = Case::new(
-        "S1",
-        "per request, 10k connections, a timeout on every read",
-        all,
-    );
-    vec![
-        case.shows(CPU, [])
-            .shows(ADDED, [])
-            .shows(REMOVED, [])
-            .rounds(1),
-    ]
+    let ours: Serve =
+        |stream, timed| serve::<Tickwheel>(stream, timed, tickwheel::hyper::Timer::new());
+    let tokios: Serve = |stream, timed| serve::<Tokio>(stream, timed, TokioTimer::new());
+    let all = contenders![
+        OURS, HOSTED => |it| load(it.mode, ours, true);
+        TOKIO => |it| load(it.mode, tokios, true);
+        NO_TIMEOUTS => |it| load(it.mode, tokios, false)
+    ];
+    let case = Case::new("R2/http-server", all).shows(&[CPU, ADDED, ADDED_LOW, ADDED_HIGH]);
+    vec![case.lasts(ms(2000))]
 }
 
-fn server() -> Sample {
-    allow_all_descriptors(CONNECTIONS + 100);
-    let rig = Rig::new(OURS.mode, 1);
-    rig.prime::<Tickwheel>();
-    rig.prime::<Tokio>();
-    // Each library gets as many timers as it would hold if all connections were its own.
-    let elsewhere = CONNECTIONS - CONNECTIONS / KINDS.len();
-    rig.keep_pending::<Tickwheel>(elsewhere);
-    rig.keep_pending::<Tokio>(elsewhere);
-    let trios = rig.run(async {
-        let mut client = connect().await.unwrap();
-        let mut trios = Vec::new();
-        for rotation in 0..ROTATIONS {
-            // This sweep still cancels timeouts of the kind before.
-            sweep(&mut client, rotation).await;
-            for _ in 0..SWEEPS {
-                trios.extend(sweep(&mut client, rotation).await);
+fn serve<T: TokioLike>(
+    stream: tokio::net::TcpStream,
+    timed: bool,
+    timer: impl rt::Timer + Send + Sync + 'static,
+) -> Connection {
+    let mut builder = http1::Builder::new();
+    if timed {
+        builder.timer(timer).header_read_timeout(HEADER_TIMEOUT);
+    }
+    Box::pin(async move {
+        let active = &AtomicBool::new(false);
+        let service = service_fn(|_| async move {
+            active.store(true, Relaxed);
+            let body = match timed {
+                true => T::timeout(REQUEST_TIMEOUT, handle()).await.ok().unwrap(),
+                false => handle().await,
+            };
+            Ok::<_, Infallible>(Response::new(body))
+        });
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let mut idle = pin!(timed.then(|| T::sleep_until(T::now() + IDLE_TIMEOUT)));
+        poll_fn(|cx| {
+            if let Poll::Ready(outcome) = connection.as_mut().poll(cx) {
+                outcome.unwrap();
+                return Poll::Ready(());
             }
-        }
-        assert!(client.wait().unwrap().success());
-        trios
+            let Some(mut idle) = idle.as_mut().as_pin_mut() else {
+                return Poll::Pending;
+            };
+            if active.load(Relaxed) {
+                active.store(false, Relaxed);
+                T::reset(idle.as_mut(), T::now() + IDLE_TIMEOUT);
+            }
+            idle.poll(cx).map(drop)
+        })
+        .await;
+    })
+}
+
+/// Waits once, as a handler does that asks another service.
+async fn handle() -> String {
+    tokio::task::yield_now().await;
+    if UNANSWERED.fetch_sub(1, Relaxed) == 1 {
+        ALL_ANSWERED.notify_one();
+    }
+    BODY.into()
+}
+
+/// The clients' ends of new connections: those that have timeouts if `timed`, and those without.
+fn connect(runtime: &Runtime, serve: Serve, timed: bool) -> [Vec<TcpStream>; 2] {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let _inside = runtime.enter();
+    let mut clients = [Vec::new(), Vec::new()];
+    // The kinds alternate, and take turns at going first, so that neither lies better in memory.
+    for kind in [0, 1, 1, 0].into_iter().cycle().take(2 * CONNECTIONS) {
+        clients[kind].push(TcpStream::connect(listener.local_addr().unwrap()).unwrap());
+        let (stream, _) = listener.accept().unwrap();
+        stream.set_nonblocking(true).unwrap();
+        runtime.spawn(serve(stream.try_into().unwrap(), timed && kind == 0));
+    }
+    clients
+}
+
+/// Sends a request on each connection, and returns the CPU that the server took to answer them all.
+fn wave(runtime: &Runtime, clients: &mut [TcpStream]) -> f64 {
+    let cpu = || Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().unwrap());
+    UNANSWERED.store(clients.len(), Relaxed);
+    for client in &mut *clients {
+        client.write_all(REQUEST).unwrap();
+    }
+    let before = cpu();
+    runtime.block_on(async {
+        ALL_ANSWERED.notified().await;
+        // Lets the connections finish what follows a response, such as starting the next timeout.
+        tokio::task::yield_now().await;
     });
-    let typical =
-        |figure: fn(Trio) -> f64| median(&Vec::from_iter(trios.iter().copied().map(figure)));
-    let ours_added = typical(|[ours, _, none]| ours - none);
-    let tokio_added = typical(|[_, tokio, none]| tokio - none);
-    Sample::of(CPU, typical(|[ours, ..]| ours))
-        .and_for(TOKIO.name, CPU, typical(|[_, tokio, _]| tokio))
-        .and_for(NONE.name, CPU, typical(|[.., none]| none))
-        .and(ADDED, ours_added)
-        .and_for(TOKIO.name, ADDED, tokio_added)
-        .and(REMOVED, 100.0 * (1.0 - ours_added / tokio_added))
-}
-
-/// Starts the client and a task for each of its connections.
-async fn connect() -> io::Result<Child> {
-    let socket = TcpSocket::new_v4()?;
-    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-    let listener = socket.listen(4096)?;
-    let client = Command::new(std::env::current_exe()?)
-        .args(["--client", &listener.local_addr()?.to_string()])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    for _ in 0..CONNECTIONS {
-        tokio::spawn(echo(listener.accept().await?.0));
+    let spent = cpu() - before;
+    for client in clients {
+        let mut response = [0; 256];
+        let length = client.read(&mut response).unwrap();
+        assert!(response.starts_with(b"HTTP/1.1 200"));
+        assert!(response[..length].ends_with(BODY.as_bytes()));
     }
-    Ok(client)
+    nanos(spent)
 }
 
-async fn echo(mut stream: TcpStream) {
-    let mut buffer = [0; 2 * REQUEST.len()];
-    loop {
-        let read = stream.read(&mut buffer);
-        let length = match KINDS[KIND.load(Relaxed)] {
-            Kind::Tickwheel => tickwheel::timeout(LONG, read).await.expect("timed out"),
-            Kind::Tokio => tokio::time::timeout(LONG, read).await.expect("timed out"),
-            Kind::None => read.await,
-        };
-        let Ok(length @ 1..) = length else { return };
-        stream.write_all(&buffer[..length]).await.unwrap();
-        if (SERVED.fetch_add(1, Relaxed) + 1).is_multiple_of(BLOCK) {
-            BLOCK_SERVED.notify_one();
+/// Each round has new connections, so that luck in how they lie in memory varies between rounds
+/// and widens the confidence interval. The CPU of any other thread is charged to the timers.
+fn load(mode: Mode, serve: Serve, timed: bool) -> Round {
+    let runtime = runtime(mode, 1);
+    let round = move |length| {
+        let start = Instant::now();
+        let mut clients = connect(&runtime, serve, timed);
+        let mut waves = || clients.each_mut().map(|clients| wave(&runtime, clients));
+        waves();
+        let background = Stopwatch::of_other_threads();
+        let (mut with, mut without, mut requests) = (0.0, 0.0, 0.0);
+        while requests == 0.0 || start.elapsed() < length {
+            let spent = waves();
+            (with, without) = (with + spent[0], without + spent[1]);
+            requests += CONNECTIONS as f64;
         }
-    }
-}
-
-/// Serves one request on every connection.
-async fn sweep(client: &mut Child, rotation: usize) -> Vec<Trio> {
-    let mut trios = vec![Trio::default(); (CONNECTIONS / BLOCK).div_ceil(KINDS.len())];
-    for block in 0..CONNECTIONS / BLOCK {
-        let kind = (block + rotation) % KINDS.len();
-        KIND.store(kind, Relaxed);
-        // Blocks the runtime on purpose.
-        client.stdin.as_mut().unwrap().write_all(&[0]).unwrap();
-        client
-            .stdout
-            .as_mut()
-            .unwrap()
-            .read_exact(&mut [0])
-            .unwrap();
-        let stopwatch = Stopwatch::start();
-        BLOCK_SERVED.notified().await;
-        trios[block / KINDS.len()][kind] = nanos(stopwatch.read().cpu) / BLOCK as f64;
-    }
-    trios.truncate(CONNECTIONS / BLOCK / KINDS.len());
-    trios
-}
-
-/// For each byte on its input, takes the next block of connections, checks their last replies,
-/// sends new requests and prints a byte.
-pub fn client(server: SocketAddr) -> anyhow::Result<()> {
-    let connect = |_| std::net::TcpStream::connect(server);
-    let streams: Vec<_> = (0..CONNECTIONS).map(connect).collect::<Result<_, _>>()?;
-    let blocks = streams.chunks(BLOCK).cycle().enumerate();
-    for (order, (number, block)) in io::stdin().lock().bytes().zip(blocks) {
-        order?;
-        for mut stream in block {
-            if number >= CONNECTIONS / BLOCK {
-                let mut reply = [0; REQUEST.len()];
-                stream.read_exact(&mut reply)?;
-                anyhow::ensure!(reply == REQUEST, "wrong reply");
-            }
-            stream.write_all(&REQUEST)?;
-        }
-        io::stdout().write_all(&[0])?;
-        io::stdout().flush()?;
-    }
-    Ok(())
+        with += background.read().total(Series::Cpu);
+        Sample::default()
+            .with(Series::Operations, [requests])
+            .with(Series::Cpu, [with])
+            .with(Series::Added, [(with - without) / requests])
+    };
+    round(ms(50));
+    Box::new(round)
 }

@@ -1,194 +1,204 @@
-//! W: the wheel against other timer data structures.
+//! W1, W2, W5, W6 and X1: the wheel against other timer data structures.
+//!
+//! A fixed number of timers is pending. The clock moves 1 ms at a time, and every timer that fires
+//! or is cancelled is replaced. An operation is the whole life of one timer.
 
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
 
-use super::count;
-use crate::measure::{Dice, cost, cost_of, heap, nanos};
+use super::names::count;
+use crate::measure::{Dice, Lengths, Round, ms, observe, tally, with_bytes};
 use crate::peers::queues::*;
-use crate::suite::metric::{BYTES, COST, PAUSE};
-use crate::suite::{Case, Entrant, Goal, Sample, contenders};
+use crate::suite::metric::BYTES;
+use crate::suite::{Case, Entrant, contenders};
 
-/// A minute, in ticks.
-const MINUTE: u64 = 60_000;
 const MILLION: usize = 1_000_000;
 
+/// Rates of cancellation, as cancels for each pending timer in the length of the shortest. With
+/// lengths of up to twice the shortest, these let one timer in 700 fire, half of them, and all.
+const REPLACED: f64 = 5.0;
+const HALF_FIRE: f64 = 0.47;
+const ALL_FIRE: f64 = 0.0;
+
+type Shape = fn(Duration) -> Lengths;
+
+#[derive(Clone, Copy)]
+struct Load {
+    live: usize,
+    lengths: Lengths,
+    cancels_per_tick: f64,
+    /// Timers that must end before the clock has passed the first ones' deadlines.
+    warm_up: usize,
+}
+
+impl Load {
+    /// More timers are longer ones, as in a server.
+    fn new(live: usize, cancel_rate: f64, shape: Shape) -> Self {
+        let shortest = (live as u64 / 20).clamp(100, 30_000);
+        Self {
+            live,
+            lengths: shape(ms(shortest)),
+            cancels_per_tick: cancel_rate * live as f64 / shortest as f64,
+            warm_up: (live as f64 * (1.5 + cancel_rate)) as usize,
+        }
+    }
+
+    /// Long enough to replace every timer several times.
+    fn length(self) -> Duration {
+        ms((self.live as u64 / 1000).max(300))
+    }
+}
+
+fn uniform(shortest: Duration) -> Lengths {
+    Lengths::Uniform(shortest, 2 * shortest)
+}
+
 pub fn cases() -> Vec<Case> {
-    let twice = Goal::beats_best(2.0);
-    let level = Goal::beats_best(1.0);
-    let churning = |id, live| {
-        let work = format!("cancel + insert at random, {} live", count(live));
-        Case::new(
-            id,
-            work,
-            contenders![OURS, TIMER_QUEUE, NEXUS => |it| churn(it, live)],
-        )
+    let churning = |name: &str, load: Load| {
+        let all = contenders![OURS, TIMER_QUEUE, NEXUS => |it| churn(it, load)];
+        Case::new(format!("{name}/{}", count(load.live)), all).lasts(load.length())
     };
-    let expiring = |id, timers, ticks| {
-        let all = contenders![OURS, TIMER_QUEUE, NEXUS => |it| life(it, timers, ticks, false)];
-        Case::new(id, format!("expire, {}", load(timers, ticks)), all)
-    };
-    let pausing = |timers, all| {
-        Case::new("W4", format!("1 ms steps, {}", load(timers, MINUTE)), all).rounds(1)
-    };
-    let living = |timers, ticks| {
+    let living = |row, live| {
+        let load = Load::new(live, ALL_FIRE, uniform);
         let all = contenders![
-            OURS, TIMER_QUEUE, NEXUS, SLAB_WHEEL, HASH_WHEEL, KEYLESS, HEAP, TREE
-                => |it| life(it, timers, ticks, true)
+            OURS, TIMER_QUEUE, NEXUS, SLAB_WHEEL, HASH_WHEEL, HEAP, TREE, KEYLESS
+                => |it| fire_and_forget(it, load)
         ];
-        Case::new(
-            "W6",
-            format!("insert + expire, {}", load(timers, ticks)),
-            all,
-        )
+        Case::new(format!("{row}/life/{}", count(live)), all).lasts(load.length())
     };
-    vec![
-        churning("W1", MILLION).shows(COST, [twice]),
-        expiring("W2", MILLION, MINUTE).shows(COST, [twice]),
-        churning("W3", 1000).shows(COST, [level]),
-        expiring("W3", 1000, 60).shows(COST, [level]),
-        expiring("W3", 1000, MINUTE).shows(COST, [level]),
-        pausing(
-            MILLION,
-            contenders![OURS, TIMER_QUEUE, NEXUS => |it| pause(it, MILLION)],
-        )
-        .shows(PAUSE, [Goal::beats_best(20.0)]),
-        pausing(
-            10 * MILLION,
-            contenders![OURS => |it| pause(it, 10 * MILLION)],
-        )
-        .shows(PAUSE, [Goal::at_most(1e6)]),
-        Case::new(
-            "W5",
-            "memory per timer, 1M live",
-            contenders![OURS, TIMER_QUEUE, NEXUS => |it| memory(it, MILLION)],
-        )
-        .shows(BYTES, [Goal::at_most(36.0)])
-        .rounds(1),
-        living(1000, 60).shows(COST, [level]),
-        living(100_000, MINUTE).shows(COST, [level]),
-        living(MILLION, MINUTE).shows(COST, [twice]),
-        living(10 * MILLION, MINUTE).shows(COST, [twice]).rounds(1),
-    ]
+    let mut cases = Vec::new();
+    for (name, rate) in [
+        ("W1/replaced", REPLACED),
+        ("W2/all-fire", ALL_FIRE),
+        ("W2/half-fire", HALF_FIRE),
+    ] {
+        let sizes = [1000, 100_000, MILLION];
+        cases.extend(sizes.map(|live| churning(name, Load::new(live, rate, uniform))));
+    }
+    let memory = contenders![OURS, TIMER_QUEUE => |it| memory(it)];
+    cases.push(
+        Case::new("W5/memory/1M", memory)
+            .shows(&[BYTES])
+            .fixed_rounds(10),
+    );
+    cases.push(living("W6", MILLION));
+
+    let mut sweep = Vec::from([1000, 100_000, 10 * MILLION].map(|live| living("X1", live)));
+    let shapes: [(_, Shape); 3] = [
+        ("X1/fixed", Lengths::Fixed),
+        ("X1/uniform", uniform),
+        ("X1/log-uniform", Lengths::LogUniform),
+    ];
+    for (name, shape) in shapes {
+        let sizes = [10, 100, 1000, 10_000, 100_000, MILLION];
+        sweep.extend(sizes.map(|live| churning(name, Load::new(live, HALF_FIRE, shape))));
+    }
+    cases.extend(sweep.into_iter().map(Case::on_demand));
+    cases
 }
 
-fn load(timers: usize, ticks: u64) -> String {
-    format!("{} over {:?}", count(timers), Duration::from_millis(ticks))
-}
-
-/// A queue, and the time that it has been brought to.
-struct Bench<Q> {
-    queue: Q,
+/// The clock, and the source of timers. A timer's value holds its index and the tick it is due in.
+struct Clock {
     now: u64,
+    lengths: Lengths,
     dice: Dice,
 }
 
-impl<Q: Queue> Bench<Q> {
-    fn new() -> Self {
+impl Clock {
+    fn new(load: Load) -> Self {
         Self {
-            queue: Q::new(),
             now: 0,
+            lengths: load.lengths,
             dice: Dice::new(1),
         }
     }
 
-    /// Random deadlines in the next `ticks`. Each payload is the deadline in nanoseconds.
-    fn timers(&mut self, count: usize, ticks: u64) -> Vec<(Q::Time, u64)> {
-        let timer = |_| {
-            let deadline = self.now + 1 + self.dice.below((ticks * TICK) as usize) as u64;
-            (self.queue.time(deadline), deadline)
+    /// The deadline and value of a timer that was pending when the clock started.
+    fn first_timer(&mut self, index: usize) -> (u64, u64) {
+        Self::timer(self.dice.remainder(self.lengths).as_nanos() as u64, index)
+    }
+
+    #[inline(always)]
+    fn next_timer(&mut self, index: usize) -> (u64, u64) {
+        Self::timer(self.now + self.dice.nanos(self.lengths), index)
+    }
+
+    #[inline(always)]
+    fn timer(deadline: u64, index: usize) -> (u64, u64) {
+        (deadline, deadline.div_ceil(TICK) << 32 | index as u64)
+    }
+
+    /// The index of a timer that has just fired.
+    #[inline(always)]
+    fn fired(&self, value: u64) -> usize {
+        let tick = (self.now / TICK) as u32;
+        assert!(
+            (value >> 32) as u32 == tick,
+            "a timer fired in the wrong tick"
+        );
+        value as u32 as usize
+    }
+}
+
+fn churn<Q: Cancel>(_: &Entrant<Q>, load: Load) -> Round {
+    thread::spawn(move || {
+        let (mut queue, mut clock, mut due) = (Q::default(), Clock::new(load), Vec::new());
+        let arm = |index| {
+            let (deadline, value) = clock.first_timer(index);
+            Some(queue.arm(deadline, value))
         };
-        (0..count).map(timer).collect()
-    }
-
-    /// Inserts timers, then expires them all a tick at a time. Returns the time taken by each half.
-    fn pass(&mut self, count: usize, ticks: u64, mut stepped: impl FnMut()) -> [Duration; 2] {
-        let timers = self.timers(count, ticks);
-        let step = |tick| self.queue.time(self.now + tick * TICK);
-        let steps: Vec<_> = (1..=ticks).map(step).collect();
-        let (mut now, mut fired) = (self.now, 0);
-
-        let start = Instant::now();
-        for &(at, value) in &timers {
-            self.queue.add(at, value);
+        let mut keys: Vec<_> = (0..load.live).map(arm).collect();
+        let mut cancels_owed = 0.0;
+        loop {
+            clock.now += TICK;
+            queue.expire(clock.now, &mut due);
+            cancels_owed += load.cancels_per_tick;
+            let cancels = cancels_owed as u64;
+            cancels_owed -= cancels as f64;
+            tally::add(due.len() as u64 + cancels);
+            for value in due.drain(..) {
+                let index = clock.fired(value);
+                queue.release(keys[index].take().unwrap());
+                let (deadline, value) = clock.next_timer(index);
+                keys[index] = Some(queue.arm(deadline, value));
+            }
+            for _ in 0..cancels {
+                let index = clock.dice.below(load.live);
+                let value = queue.disarm(keys[index].take().unwrap());
+                assert!(value.is_some_and(|value| value as u32 == index as u32));
+                let (deadline, value) = clock.next_timer(index);
+                keys[index] = Some(queue.arm(deadline, value));
+            }
         }
-        let inserted = Instant::now();
-        stepped();
-        for &step in &steps {
-            now += TICK;
-            self.queue.expire(step, |deadline| {
-                assert!(now.wrapping_sub(deadline) < TICK, "fired in the wrong step");
-                fired += 1;
-            });
-            stepped();
+    });
+    observe(ms(20), load.warm_up)
+}
+
+/// No key is kept, so structures that have none can take part.
+fn fire_and_forget<Q: Queue>(_: &Entrant<Q>, load: Load) -> Round {
+    thread::spawn(move || {
+        let (mut queue, mut clock, mut due) = (Q::default(), Clock::new(load), Vec::new());
+        for index in 0..load.live {
+            let (deadline, value) = clock.first_timer(index);
+            queue.add(deadline, value);
         }
-        let expiring = inserted.elapsed();
-
-        assert_eq!(fired, count);
-        self.now = now;
-        [inserted - start, expiring]
-    }
-}
-
-fn churn<Q: Cancel>(_: &Entrant<Q>, live: usize) -> Sample {
-    let mut bench = Bench::<Q>::new();
-    // Drawn beforehand, so that the dice are not timed. With eight draws for each timer, nearly all
-    // are picked.
-    let timers = bench.timers((8 * live).max(1 << 16), MINUTE);
-    let pick = |(at, _)| (bench.dice.below(live), at);
-    let draws: Vec<_> = timers.into_iter().map(pick).collect();
-    let mut queue = bench.queue;
-    let arm = |index: usize| Some(queue.arm(draws[index].1, index as u64));
-    let mut keys: Vec<_> = (0..live).map(arm).collect();
-    let mut draws = draws.iter().cycle();
-    let mut replace = move || {
-        let &(index, at) = draws.next().unwrap();
-        let key = &mut keys[index];
-        assert!(queue.disarm(key.take().unwrap()) == Some(index as u64));
-        *key = Some(queue.arm(at, index as u64));
-    };
-    // Until most timers have been replaced once, storage still lies in insertion order.
-    (0..live).for_each(|_| replace());
-    Sample::of(COST, cost_of(replace))
-}
-
-fn life<Q: Queue>(_: &Entrant<Q>, timers: usize, ticks: u64, with_insert: bool) -> Sample {
-    let mut bench = Bench::<Q>::new();
-    let mut pass = || match bench.pass(timers, ticks, || ()) {
-        [inserting, expiring] if with_insert => inserting + expiring,
-        [_, expiring] => expiring,
-    };
-    let per_pass = match timers {
-        ..MILLION => cost(&mut |passes| (0..passes).map(|_| pass()).sum()),
-        _ => nanos(pass()),
-    };
-    Sample::of(COST, per_pass / timers as f64)
-}
-
-/// The same work is done three times and each step's shortest time kept, so that the longest step
-/// is the queue's doing and not an interrupt's.
-fn pause<Q: Queue>(_: &Entrant<Q>, timers: usize) -> Sample {
-    let mut shortest = vec![Duration::MAX; MINUTE as usize];
-    for _ in 0..3 {
-        let mut marks = Vec::with_capacity(shortest.len() + 1);
-        Bench::<Q>::new().pass(timers, MINUTE, || marks.push(Instant::now()));
-        for (step, ends) in shortest.iter_mut().zip(marks.windows(2)) {
-            *step = (ends[1] - ends[0]).min(*step);
+        loop {
+            clock.now += TICK;
+            queue.expire(clock.now, &mut due);
+            tally::add(due.len() as u64);
+            for value in due.drain(..) {
+                let (deadline, value) = clock.next_timer(clock.fired(value));
+                queue.add(deadline, value);
+            }
         }
-    }
-    Sample::of(PAUSE, nanos(shortest.into_iter().max().unwrap()))
+    });
+    observe(ms(20), load.warm_up)
 }
 
-fn memory<Q: Queue>(_: &Entrant<Q>, live: usize) -> Sample {
-    heap::watch();
-    let mut bench = Bench::<Q>::new();
-    for (at, value) in bench.timers(live, MINUTE) {
-        bench.queue.add(at, value);
-    }
-    let bytes = heap::bytes();
-    let mut held = 0;
-    bench
-        .queue
-        .expire(bench.queue.time(MINUTE * TICK), |_| held += 1);
-    assert_eq!(held, live);
-    Sample::of(BYTES, bytes / live as f64)
+/// The most that the structure holds in the steady state of W1, without the workload's keys.
+fn memory<Q: Cancel>(entrant: &Entrant<Q>) -> Round {
+    let load = Load::new(MILLION, REPLACED, uniform);
+    with_bytes(MILLION, size_of::<Option<Q::Key>>(), || {
+        churn(entrant, load)
+    })
 }

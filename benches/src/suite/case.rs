@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use super::{Goal, Metric, Sample};
+use super::metric::{CPU, Metric};
+use crate::measure::{Round, ms};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -18,8 +19,8 @@ pub enum Role {
 pub enum Mode {
     Plain,
     Hosted,
+    HostedUnbatched,
     HostedPrecise,
-    AltTimer,
 }
 
 /// A named contender, whose type parameter picks the library in a generic workload.
@@ -36,113 +37,94 @@ impl<T> Entrant<T> {
     }
 
     pub const fn in_mode(role: Role, name: &'static str, mode: Mode) -> Self {
-        let library = PhantomData;
         Self {
             name,
             role,
             mode,
-            library,
+            library: PhantomData,
         }
     }
 
-    /// Whether it runs in this build. Only tokio's alternative timer runs in the build with
-    /// `--cfg tokio_unstable`, since that flag also changes the rest of tokio.
-    pub const fn runs_here(&self) -> bool {
-        matches!(self.mode, Mode::AltTimer) == cfg!(tokio_unstable)
-    }
-
-    pub fn contender(&self, run: Run) -> Contender {
+    pub fn contender(&self, start: Box<dyn Fn() -> Round>) -> Contender {
         let (name, role) = (self.name, self.role);
-        Contender { name, role, run }
+        Contender { name, role, start }
     }
 }
 
 pub struct Contender {
     pub name: &'static str,
     pub role: Role,
-    pub run: Run,
-}
-
-pub enum Run {
-    Here(Box<dyn Fn() -> Sample>),
-    OtherBuild,
-    /// Measured by another contender of the case, in the same process.
-    Jointly,
+    /// Sets the workload up and brings it to its steady state.
+    pub start: Box<dyn Fn() -> Round>,
 }
 
 /// Builds contenders from `A, B => |entrant| workload(entrant); C => |_| other()`.
 macro_rules! contenders {
-    ($($($entrant:path),+ => |$name:pat_param| $body:expr);+ $(;)?) => {{
-        let mut all = Vec::new();
-        $(contenders!(@push all, [$($entrant),+], $name, $body);)+
-        all
-    }};
-    (@push $all:ident, [$($entrant:path),+], $name:pat_param, $body:expr) => {
-        // A constant condition, so that each build compiles only the workloads that it runs.
-        $all.extend([$($entrant.contender(if const { $entrant.runs_here() } {
-            $crate::suite::Run::Here(Box::new(move || {
-                let $name = &$entrant;
-                $body
-            }))
-        } else {
-            $crate::suite::Run::OtherBuild
-        })),+]);
+    ($($($entrant:path),+ => |$name:pat_param| $body:expr);+ $(;)?) => {
+        vec![$($($entrant.contender(Box::new(move || {
+            let $name = &$entrant;
+            $body
+        }))),+),+]
     };
 }
 pub(crate) use contenders;
 
 pub struct Case {
-    /// The row's name, which several cases may share.
-    pub id: &'static str,
-    pub work: String,
+    /// The row, such as `F1`, then a slash and what sets this case apart within the row.
+    pub name: String,
     pub contenders: Vec<Contender>,
-    pub figures: Vec<(Metric, Vec<Goal>)>,
-    pub rounds: u32,
-    /// A contender that takes longer than this has hung.
-    pub limit: Duration,
-    /// Runs only when asked for by its id.
-    pub opt_in: bool,
+    /// Criterion analyses the first.
+    pub metrics: &'static [Metric],
+    /// How long each contender is measured for.
+    pub length: Duration,
+    /// Set where criterion has nothing to analyse, as for a count, or a round is too long for it.
+    pub fixed_rounds: Option<u32>,
+    /// The contender whose figures are subtracted from those of the others.
+    pub baseline: Option<&'static str>,
+    /// Runs only with `--full`.
+    pub on_demand: bool,
 }
 
 impl Case {
-    pub fn new(id: &'static str, work: impl Into<String>, contenders: Vec<Contender>) -> Self {
+    pub fn new(name: impl Into<String>, contenders: Vec<Contender>) -> Self {
         Self {
-            id,
-            work: work.into(),
+            name: name.into(),
             contenders,
-            figures: Vec::new(),
-            rounds: 3,
-            limit: Duration::from_secs(180),
-            opt_in: false,
+            metrics: &[CPU],
+            length: ms(500),
+            fixed_rounds: None,
+            baseline: None,
+            on_demand: false,
         }
     }
 
-    pub fn shows(mut self, metric: Metric, goals: impl Into<Vec<Goal>>) -> Self {
-        self.figures.push((metric, goals.into()));
+    pub fn shows(mut self, metrics: &'static [Metric]) -> Self {
+        self.metrics = metrics;
         self
     }
 
-    pub fn rounds(self, rounds: u32) -> Self {
-        Self { rounds, ..self }
+    pub fn lasts(mut self, length: Duration) -> Self {
+        self.length = length;
+        self
     }
 
-    /// Marks a case that takes `length`, too long for a run of everything.
-    pub fn opt_in(mut self, length: Duration) -> Self {
-        self.limit += length;
-        self.opt_in = true;
-        self.rounds(1)
+    pub fn fixed_rounds(mut self, rounds: u32) -> Self {
+        self.fixed_rounds = Some(rounds);
+        self
     }
 
-    /// Unique among all cases.
-    pub fn name(&self) -> String {
-        format!("{} {}", self.id, self.work)
+    pub fn beyond(mut self, baseline: &'static str) -> Self {
+        self.baseline = Some(baseline);
+        self
     }
 
-    pub fn group(&self) -> &'static str {
-        &self.id[..1]
+    pub fn on_demand(mut self) -> Self {
+        self.on_demand = true;
+        self
     }
 
-    pub fn answers_to(&self, row: &str) -> bool {
-        self.id.eq_ignore_ascii_case(row) || !self.opt_in && self.group().eq_ignore_ascii_case(row)
+    /// The name that criterion lists and filters by.
+    pub fn id(&self, contender: &Contender) -> String {
+        format!("{}/{}", self.name, contender.name)
     }
 }

@@ -1,81 +1,109 @@
-//! The quantities that cases report.
+//! The quantities that cases report, and how each comes from a sample.
 
-use std::collections::BTreeMap;
+use crate::measure::Sample;
+use crate::measure::Series::{self, *};
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub struct Metric {
     pub name: &'static str,
     unit: Unit,
+    formula: Formula,
     more_is_better: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Unit {
     Nanoseconds,
     Percent,
     Count,
+    PerSecond,
 }
 
-pub const COST: Metric = Metric::time("time");
-pub const CPU: Metric = Metric::time("CPU");
-pub const PAUSE: Metric = Metric::time("longest step");
-pub const MEDIAN: Metric = Metric::time("median lateness");
-pub const P90: Metric = Metric::time("p90 lateness");
-pub const P99: Metric = Metric::time("p99 lateness");
-pub const LOAD: Metric = Metric::new("share of a core", Unit::Percent);
-pub const BYTES: Metric = Metric::count("bytes");
-pub const ALLOCATIONS: Metric = Metric::count("allocations");
-pub const SYSCALLS: Metric = Metric::count("system calls");
-pub const SWITCHES: Metric = Metric::count("context switches a second");
-pub const WAKEUPS: Metric = Metric::count("wake-ups a second");
+#[derive(Clone, Copy)]
+enum Formula {
+    /// One total divided by another. Unlike a median, this counts work that comes in rare lumps.
+    Quotient(Series, Series),
+    Quantile(Series, f64),
+    /// An end of the 95% confidence interval of the median: -1 for the lower, 1 for the upper.
+    Bound(Series, f64),
+}
+
+use {Formula::*, Unit::*};
+
+pub const CPU: Metric = Metric::new("CPU", Nanoseconds, Quotient(Cpu, Operations));
+pub const LOAD: Metric = Metric::new("share of a core", Percent, Quotient(Cpu, Elapsed));
+pub const RATE: Metric = Metric::new("rate", PerSecond, Quotient(Operations, Elapsed)).rising();
+pub const TIME: Metric = Metric::new("time", Nanoseconds, Quotient(Elapsed, Operations));
+pub const MEDIAN: Metric = Metric::new("median", Nanoseconds, Quantile(Delay, 0.5));
+pub const P90: Metric = Metric::new("p90", Nanoseconds, Quantile(Delay, 0.9));
+pub const P99: Metric = Metric::new("p99", Nanoseconds, Quantile(Delay, 0.99));
+pub const LONGEST: Metric = Metric::new("longest call", Nanoseconds, Quantile(Delay, 1.0));
+pub const DRIFT: Metric = Metric::new("drift", Nanoseconds, Quantile(Drift, 0.5));
+pub const ON_TIME: Metric = Metric::new("on time", Percent, Quotient(OnTime, Operations)).rising();
+pub const ADDED: Metric = Metric::new("timers' CPU", Nanoseconds, Quantile(Added, 0.5));
+pub const ADDED_LOW: Metric = Metric::new("95% from", Nanoseconds, Bound(Added, -1.0));
+pub const ADDED_HIGH: Metric = Metric::new("95% to", Nanoseconds, Bound(Added, 1.0));
+pub const BYTES: Metric = Metric::new("bytes", Count, Quantile(Bytes, 1.0));
+pub const DESCRIPTORS: Metric = Metric::new("descriptors", Count, Quantile(Descriptors, 1.0));
+pub const ALLOCATIONS: Metric =
+    Metric::new("allocations", Count, Quotient(Allocations, Operations));
+pub const SYSCALLS: Metric = Metric::new("system calls", Count, Quotient(Syscalls, Operations));
+pub const SWITCHES: Metric =
+    Metric::new("context switches", PerSecond, Quotient(Switches, Elapsed));
 
 impl Metric {
-    const fn new(name: &'static str, unit: Unit) -> Self {
+    const fn new(name: &'static str, unit: Unit, formula: Formula) -> Self {
         Self {
             name,
             unit,
+            formula,
             more_is_better: false,
         }
     }
 
-    /// Nanoseconds; fewer are better.
-    pub const fn time(name: &'static str) -> Self {
-        Self::new(name, Unit::Nanoseconds)
+    const fn rising(mut self) -> Self {
+        self.more_is_better = true;
+        self
     }
 
-    /// A number of things; fewer are better.
-    pub const fn count(name: &'static str) -> Self {
-        Self::new(name, Unit::Count)
-    }
-
-    /// A percentage; more is better.
-    pub const fn score(name: &'static str) -> Self {
-        Self {
-            more_is_better: true,
-            ..Self::new(name, Unit::Percent)
+    pub fn of(self, sample: &Sample) -> f64 {
+        match self.formula {
+            Quotient(above, below) => sample.total(above) / sample.total(below),
+            Quantile(series, share) => sample.quantile(series, share),
+            Bound(series, side) => {
+                // The number of values below the true median is binomial, so its share has a
+                // standard deviation of 0.5 / sqrt(n), whatever the values' distribution.
+                let deviation = 0.5 / (sample.values(series).len() as f64).sqrt();
+                sample.quantile(series, 0.5 + side * 1.96 * deviation)
+            }
         }
     }
 
-    /// How many times better `ours` is than `theirs`.
-    pub fn ratio(self, ours: f64, theirs: f64) -> f64 {
-        match (ours == theirs, self.more_is_better) {
-            (true, _) => 1.0,
-            (false, true) => ours / theirs,
-            (false, false) => theirs / ours.max(0.0),
-        }
+    /// A key that sorts better values first.
+    pub fn rank(self, value: f64) -> f64 {
+        if self.more_is_better { -value } else { value }
+    }
+
+    /// How many times better `ours` is than `theirs`, if both are above zero.
+    pub fn ratio(self, ours: f64, theirs: f64) -> Option<f64> {
+        let comparable = ours > 0.0 && theirs > 0.0 && !matches!(self.formula, Bound(..));
+        comparable.then(|| match self.more_is_better {
+            true => ours / theirs,
+            false => theirs / ours,
+        })
     }
 
     pub fn show(self, value: f64) -> String {
-        let (scale, suffix) = match self.unit {
-            Unit::Nanoseconds if value.abs() >= 1e6 => (1e6, " ms"),
-            Unit::Nanoseconds if value.abs() >= 1e3 => (1e3, " µs"),
-            Unit::Nanoseconds => (1.0, " ns"),
-            Unit::Percent => (1.0, "%"),
-            Unit::Count => (1.0, ""),
+        let (value, suffix) = match self.unit {
+            Nanoseconds if value.abs() >= 1e6 => (value / 1e6, " ms"),
+            Nanoseconds if value.abs() >= 1e3 => (value / 1e3, " µs"),
+            Nanoseconds => (value, " ns"),
+            Percent => (value * 100.0, "%"),
+            PerSecond if value >= 1e-3 => (value * 1e3, "M/s"),
+            PerSecond => (value * 1e9, "/s"),
+            Count => (value, ""),
         };
-        format!("{}{suffix}", significant(value / scale, 3))
+        format!("{}{suffix}", significant(value, 3))
     }
 }
 
@@ -89,76 +117,39 @@ pub fn significant(value: f64, digits: i32) -> f64 {
     (value * scale).round() / scale
 }
 
-/// The middle value, or the mean of the middle two.
-pub fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
-}
-
-/// What one process measured: the contender if it is not the one that ran, metric and value.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Sample(Vec<(Option<String>, String, f64)>);
-
-impl Sample {
-    pub fn of(metric: Metric, value: f64) -> Self {
-        Self::default().and(metric, value)
-    }
-
-    pub fn and(mut self, metric: Metric, value: f64) -> Self {
-        self.0.push((None, metric.name.into(), value));
-        self
-    }
-
-    pub fn and_for(mut self, contender: &str, metric: Metric, value: f64) -> Self {
-        self.0
-            .push((Some(contender.into()), metric.name.into(), value));
-        self
-    }
-}
-
-/// Every round's value, by contender and metric.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Readings(BTreeMap<String, BTreeMap<String, Vec<f64>>>);
-
-impl Readings {
-    pub fn add(&mut self, runner: &str, sample: Sample) {
-        for (contender, metric, value) in sample.0 {
-            let metrics = self
-                .0
-                .entry(contender.unwrap_or(runner.into()))
-                .or_default();
-            metrics
-                .entry(metric)
-                .or_default()
-                .push(significant(value, 4));
-        }
-    }
-
-    pub fn rounds(&self, contender: &str, metric: Metric) -> Option<&[f64]> {
-        Some(self.0.get(contender)?.get(metric.name)?)
-    }
-
-    pub fn value(&self, contender: &str, metric: Metric) -> Option<f64> {
-        self.rounds(contender, metric).map(median)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn values_are_shown_in_a_fitting_unit() {
-        let shown = [0.0, 12.345, 1234.0, 18e6, -2500.0].map(|value| COST.show(value));
+        let shown = [0.0, 12.345, 1234.0, 18e6, -2500.0].map(|value| CPU.show(value));
         assert_eq!(shown, ["0 ns", "12.3 ns", "1.23 µs", "18 ms", "-2.5 µs"]);
-        assert_eq!(SWITCHES.show(2412.6), "2413");
+        assert_eq!(SWITCHES.show(2412.6e-9), "2413/s");
+        assert_eq!(RATE.show(5.5e-3), "5.5M/s");
     }
 
     #[test]
     fn a_ratio_above_one_is_a_win_in_either_direction() {
-        assert_eq!(COST.ratio(50.0, 100.0), 2.0);
-        assert_eq!(Metric::score("on time").ratio(50.0, 100.0), 0.5);
-        assert_eq!(SYSCALLS.ratio(0.0, 0.0), 1.0);
+        assert_eq!(CPU.ratio(50.0, 100.0), Some(2.0));
+        assert_eq!(RATE.ratio(50.0, 100.0), Some(0.5));
+        assert_eq!(CPU.ratio(-3.0, 100.0), None);
+    }
+
+    #[test]
+    fn a_cost_counts_a_round_in_which_work_piled_up() {
+        let rounds = Sample::default()
+            .with(Cpu, [100.0, 100.0, 100.0])
+            .with(Operations, [10.0, 1.0, 9.0]);
+        assert_eq!(CPU.of(&rounds), 15.0);
+    }
+
+    #[test]
+    fn the_interval_of_a_median_narrows_with_the_root_of_the_count() {
+        let sample = Sample::default().with(Added, (1..=100).map(f64::from));
+        assert_eq!(
+            [ADDED_LOW, ADDED_HIGH].map(|it| it.of(&sample)),
+            [41.0, 60.0]
+        );
     }
 }
