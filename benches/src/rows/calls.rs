@@ -1,5 +1,7 @@
 //! R1 and F2: calls between tasks, with a timeout on each.
 
+use std::time::Duration;
+
 use tokio::sync::{mpsc, oneshot};
 
 use super::names::{count, threads};
@@ -9,6 +11,10 @@ use crate::peers::rig::Rig;
 use crate::peers::timers::*;
 use crate::suite::metric::{RATE, TIME};
 use crate::suite::{Case, Entrant, contenders};
+
+/// Clients share server tasks only beyond this number. So no channel is a bottleneck, and the
+/// servers' own cache misses do not drown what a timeout costs.
+const SERVERS: usize = 200;
 
 pub fn cases() -> Vec<Case> {
     let added = |(clients, workers)| {
@@ -21,7 +27,7 @@ pub fn cases() -> Vec<Case> {
         .lasts(ms(700))
     };
     let mut cases = Vec::from([(200, 1), (20_000, 1), (200, 2)].map(added));
-    let all = contenders![OURS, HOSTED, TOKIO, NO_TIMEOUTS => |it| call(it, 1000, 2)];
+    let all = contenders![OURS, HOSTED, TOKIO, NO_TIMEOUTS => |it| call(it, 200, 2)];
     cases.push(
         Case::new("R1/calls", all)
             .shows(&[TIME, RATE])
@@ -32,25 +38,32 @@ pub fn cases() -> Vec<Case> {
 
 type Request = (u64, oneshot::Sender<u64>);
 
-/// Each client has a server task of its own, so that no channel is a bottleneck.
 fn call<T: Timeouts>(entrant: &Entrant<T>, clients: usize, workers: usize) -> Round {
-    let (rig, limit) = (Rig::new(entrant.mode, workers), timeout(clients));
-    for _ in 0..clients {
-        let (server, requests) = mpsc::unbounded_channel();
-        rig.handle.spawn(serve(requests));
-        rig.handle.spawn(async move {
-            for number in 0.. {
-                let (reply, answer) = oneshot::channel();
-                server.send((number, reply)).unwrap();
-                // A call can time out if the machine stalls. It then does not count.
-                if let Ok(answer) = T::timeout(limit, answer).await {
-                    assert_eq!(answer, Ok(number + 1));
-                    tally::add(1);
-                }
-            }
-        });
-    }
+    let limit = timeout(clients);
+    Rig::new(entrant.mode, workers).spawn(async move {
+        let start_server = |_| {
+            let (server, requests) = mpsc::unbounded_channel();
+            tokio::spawn(serve(requests));
+            server
+        };
+        let servers: Vec<_> = (0..clients.min(SERVERS)).map(start_server).collect();
+        for server in servers.into_iter().cycle().take(clients) {
+            tokio::spawn(client::<T>(server, limit));
+        }
+    });
     observe(limit, 3 * clients)
+}
+
+async fn client<T: Timeouts>(server: mpsc::UnboundedSender<Request>, limit: Duration) {
+    for number in 0.. {
+        let (reply, answer) = oneshot::channel();
+        server.send((number, reply)).unwrap();
+        // A call can time out if the machine stalls. It then does not count.
+        if let Ok(answer) = T::timeout(limit, answer).await {
+            assert_eq!(answer, Ok(number + 1));
+            tally::add(1);
+        }
+    }
 }
 
 async fn serve(mut requests: mpsc::UnboundedReceiver<Request>) {
