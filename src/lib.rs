@@ -20,6 +20,8 @@ pub mod error;
 #[cfg(all(test, tickwheel_loom))]
 mod models;
 #[cfg(feature = "std")]
+mod park;
+#[cfg(feature = "std")]
 mod reactor;
 #[cfg(feature = "std")]
 mod sys;
@@ -39,9 +41,16 @@ pub use adapters::tower;
 
 #[cfg(feature = "std")]
 pub use {
-    clock::{Instant, test::ClockGuard},
-    driver::{Driver, DriverBuilder, DriverGuard, Host, Lateness, Stats},
-    reactor::{Reactor, ReactorBuilder, Remote, RemoteKey, poller::RESERVED_TOKENS, wait::Wait},
+    clock::{Instant, entered::ClockGuard},
+    driver::{
+        builder::DriverBuilder,
+        current::DriverGuard,
+        handle::Driver,
+        host::{Host, HostGuard},
+        stats::{Lateness, Stats},
+    },
+    park::{poller::RESERVED_TOKENS, wait::Wait},
+    reactor::{Reactor, ReactorBuilder, Remote, RemoteKey},
     time::{
         blocking,
         callback::{TimerHandle, call_after, call_at, call_every},

@@ -1,14 +1,17 @@
 //! The public face of a clock reading.
 
-use super::{NEVER, nanos, test};
+use super::{
+    current,
+    system::{NEVER, from_std, nanos, to_std},
+};
 use std::{
     fmt,
     ops::{Add, AddAssign, Sub, SubAssign},
     time::Duration,
 };
 
-/// A point in monotonic time, like [`std::time::Instant`], that follows a test clock if this thread
-/// has entered one.
+/// A point in monotonic time, like [`std::time::Instant`], that follows a
+/// [`ManualClock`](crate::ManualClock) that this thread has entered, or tokio's paused clock.
 ///
 /// It converts exactly to and from std's, and is 8 bytes. It reaches 146 years back and 438 years
 /// ahead. Adding beyond that does not panic: it gives an instant that never comes.
@@ -27,23 +30,18 @@ impl Instant {
     /// The time by this thread's test clock, or else by the system's monotonic clock.
     #[inline]
     pub fn now() -> Self {
-        if test::is_entered() {
-            if let Some(clock) = test::current() {
-                return Self(clock.now());
-            }
-        }
-        Self(super::system_now())
+        Self(current::now())
     }
 
     /// The same point in time as std's instant.
     #[inline]
     pub fn from_std(instant: std::time::Instant) -> Self {
-        Self(super::from_std(instant))
+        Self(from_std(instant))
     }
 
     /// The same point in time, as std's instant.
     pub fn into_std(self) -> std::time::Instant {
-        super::to_std(self.0)
+        to_std(self.0)
     }
 
     /// The time from `earlier` to this instant, or zero if `earlier` is later.

@@ -1,60 +1,14 @@
-//! Time as `u64` nanoseconds: the system clock, and the choice of a test clock in its place.
+//! Time as `u64` nanoseconds, from the system's clock or from a test clock.
 
+pub(crate) mod current;
+pub(crate) mod entered;
 mod instant;
-pub(crate) mod test;
+pub(crate) mod simulation;
+pub(crate) mod start;
+mod system;
+#[cfg_attr(not(feature = "tokio"), path = "no_tokio.rs")]
+pub(crate) mod tokio;
+pub(crate) mod wall;
 
 pub use instant::Instant;
-
-use std::{sync::OnceLock, time::Duration};
-
-/// The deadline that never comes. Sums saturate to it.
-pub(crate) const NEVER: u64 = u64::MAX;
-pub(crate) const MICROSECOND: u64 = 1_000;
-pub(crate) const MILLISECOND: u64 = 1_000_000;
-
-/// What the clock reads at `base`. This leaves 146 years for the past and 438 for the future.
-const BASE_READING: u64 = 1 << 62;
-
-#[inline]
-fn base() -> std::time::Instant {
-    static BASE: OnceLock<std::time::Instant> = OnceLock::new();
-    *BASE.get_or_init(std::time::Instant::now)
-}
-
-#[cfg(tickwheel_loom)]
-pub(crate) use crate::util::sync::model::world::now as system_now;
-
-/// Reads the system's monotonic clock, which is std's.
-#[cfg(not(tickwheel_loom))]
-#[inline]
-pub(crate) fn system_now() -> u64 {
-    let base = base();
-    let since = std::time::Instant::now().duration_since(base);
-    BASE_READING + since.as_secs() * 1_000_000_000 + u64::from(since.subsec_nanos())
-}
-
-#[inline]
-pub(crate) fn nanos(duration: Duration) -> u64 {
-    duration
-        .as_secs()
-        .saturating_mul(1_000_000_000)
-        .saturating_add(duration.subsec_nanos().into())
-}
-
-#[inline]
-fn from_std(instant: std::time::Instant) -> u64 {
-    match instant.checked_duration_since(base()) {
-        Some(since) => BASE_READING.saturating_add(nanos(since)),
-        None => BASE_READING.saturating_sub(nanos(base() - instant)),
-    }
-}
-
-fn to_std(reading: u64) -> std::time::Instant {
-    match reading.checked_sub(BASE_READING) {
-        Some(since) => base() + Duration::from_nanos(since),
-        // Some systems have no instants from before they booted.
-        None => base()
-            .checked_sub(Duration::from_nanos(BASE_READING - reading))
-            .unwrap_or(base()),
-    }
-}
+pub(crate) use system::{MICROSECOND, MILLISECOND, NEVER, nanos, system_now};

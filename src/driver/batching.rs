@@ -1,142 +1,183 @@
 //! When to wake for timers that crowd together.
 //!
-//! A wake-up costs some 20 µs of CPU, far more than firing a timer. So the driver has a budget of
-//! one wake-up a millisecond, with a few in hand. While it is within that, every timer is exact.
-//! Beyond it, timers wait for the next millisecond and share a wake-up.
-//!
-//! Short timers would feel that millisecond, so they are exempt, as long as timers of all kinds
-//! come too slowly to keep the driver busy.
+//! A wake-up costs some 20 µs of CPU, far more than firing a timer, so an engine has a budget of one
+//! a millisecond, with a few in hand. Within the budget every timer is exact. Beyond it, a timer
+//! causes no wake-up until its tolerance has passed since the last one. The tolerance is 1/32 of the
+//! timer's length, and 1 ms at most (benchmarks F7 and L8).
 
-use crate::clock::{MICROSECOND, MILLISECOND, NEVER};
+use crate::{
+    clock::{MILLISECOND, NEVER},
+    util::sync::{AtomicU64, Ordering::Relaxed},
+};
 
-/// A timer armed less than this ahead is short.
-const SHORT: u64 = 4 * MILLISECOND;
-/// The most that batching delays any timer.
 const MAX_DELAY: u64 = MILLISECOND;
-/// Wake-ups that a quiet driver has in hand.
+/// Wake-ups that a quiet engine has in hand.
 const SPARE_WAKEUPS: u64 = 8;
-/// Short timers lose their exemption above one firing in this time, which is 50,000 a second.
-const BUSY_SPACING: u64 = 20 * MICROSECOND;
+/// Lengths are rounded down to a power of two. Below the first of these a timer has no tolerance,
+/// and from the last it has all of `MAX_DELAY`.
+const SHORTEST_BIT: u32 = 20;
+const SHORT_CLASSES: usize = 6;
 
-#[inline(always)]
-pub(crate) fn is_short(distance: u64) -> bool {
-    distance < SHORT
-}
+/// How long batching may delay a timer, as one of a few classes.
+#[derive(Clone, Copy)]
+pub(crate) struct Tolerance(u8);
 
-/// The times before which the driver would rather not wake.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Quiet {
-    pub(super) for_long: u64,
-    pub(super) for_short: u64,
-}
-
-impl Quiet {
-    pub(super) fn count_wakeup(&mut self, now: u64) {
-        self.for_long = spend(self.for_long, now, SPARE_WAKEUPS * MAX_DELAY, MAX_DELAY);
+impl Tolerance {
+    #[inline(always)]
+    pub(crate) fn for_length(length: u64) -> Self {
+        let bits = u64::BITS - (length >> SHORTEST_BIT).leading_zeros();
+        Self(bits.min(SHORT_CLASSES as u32) as u8)
     }
 
-    pub(super) fn count_fired(&mut self, now: u64, fired: usize) {
-        self.for_short = spend(self.for_short, now, MAX_DELAY, fired as u64 * BUSY_SPACING);
-    }
-
-    /// When to wake for a wheel with this earliest deadline and this earliest short one.
-    pub(super) fn wake_time(self, earliest: u64, earliest_short: u64) -> u64 {
-        earliest.max(self.for_long.min(earliest_short.max(self.for_short)))
-    }
-}
-
-/// A token bucket, kept as the time at which it stops being overdrawn.
-fn spend(until: u64, now: u64, depth: u64, cost: u64) -> u64 {
-    (until.max(now - depth) + cost).min(now + MAX_DELAY)
-}
-
-/// The earliest few deadlines of a wheel's short timers, in order. A timer that does not fit is
-/// part of a crowd. One that is cancelled stays until its time, and only makes batches smaller.
-pub(super) struct Shorts([u64; 8]);
-
-impl Shorts {
-    pub(super) const NONE: Self = Self([NEVER; 8]);
-
-    pub(super) fn earliest(&self) -> u64 {
-        self.0[0]
-    }
-
-    /// Returns whether the deadline is now the earliest.
-    #[inline]
-    pub(super) fn add(&mut self, mut deadline: u64) -> bool {
-        let earliest = deadline < self.0[0];
-        if deadline < self.0[7] {
-            for kept in &mut self.0 {
-                (*kept, deadline) = (deadline.min(*kept), deadline.max(*kept));
-            }
+    fn nanos(self) -> u64 {
+        match self.0 {
+            0 => 0,
+            class => ((1 << (SHORTEST_BIT - 1) << class) / 32).min(MAX_DELAY),
         }
-        earliest
+    }
+}
+
+/// A token bucket of wake-ups, kept as the time at which it stops being overdrawn. Only a turn
+/// writes it, and an old value only makes a thread notify for an earlier time.
+pub(super) struct Budget(Option<AtomicU64>);
+
+impl Budget {
+    pub(super) fn new(batching: bool) -> Self {
+        Self(batching.then(|| AtomicU64::new(0)))
     }
 
-    pub(super) fn forget_before(&mut self, time: u64) {
-        while self.0[0] < time {
-            self.0.copy_within(1.., 0);
-            self.0[7] = NEVER;
+    pub(super) fn spend(&self, now: u64) {
+        if let Some(until) = &self.0 {
+            let spent = until.load(Relaxed).max(now - SPARE_WAKEUPS * MAX_DELAY) + MAX_DELAY;
+            until.store(spent.min(now + MAX_DELAY), Relaxed);
         }
+    }
+
+    /// When to wake for a timer.
+    pub(super) fn wake_time(&self, deadline: u64, tolerance: Tolerance) -> u64 {
+        let until = self.0.as_ref().map_or(0, |until| until.load(Relaxed));
+        deadline.max(until.saturating_sub(MAX_DELAY - tolerance.nanos()))
+    }
+}
+
+/// Where a shard's short timers lie, since its wheel does not know their tolerances.
+///
+/// Each class has a range that contains its deadlines. A range may be too wide, as after a cancel,
+/// which only makes batches smaller.
+pub(super) struct ShortTimers([(u64, u64); SHORT_CLASSES]);
+
+impl ShortTimers {
+    pub(super) const NONE: Self = Self([(NEVER, 0); SHORT_CLASSES]);
+
+    /// Returns whether the deadline is now the first of a short class.
+    #[inline(always)]
+    pub(super) fn add(&mut self, deadline: u64, tolerance: Tolerance) -> bool {
+        let Some((first, last)) = self.0.get_mut(usize::from(tolerance.0)) else {
+            return false;
+        };
+        let is_first = deadline < *first;
+        (*first, *last) = (deadline.min(*first), deadline.max(*last));
+        is_first
+    }
+
+    /// Forgets the classes that are over, given that no timer is due before `next`.
+    pub(super) fn expiration(&mut self, next: u64) -> Expiration {
+        for range in self.0.iter_mut().filter(|(_, last)| *last < next) {
+            *range = (NEVER, 0);
+        }
+        Expiration {
+            next,
+            first_short: self.0.map(|(first, _)| first),
+        }
+    }
+}
+
+/// What an engine needs to know of a shard to plan its next wake-up.
+#[derive(Clone, Copy)]
+pub(super) struct Expiration {
+    /// No timer is due before this.
+    pub(super) next: u64,
+    first_short: [u64; SHORT_CLASSES],
+}
+
+impl Expiration {
+    /// For a visit that is not to be put off.
+    pub(super) fn exactly(next: u64) -> Self {
+        Self {
+            next,
+            first_short: [next; SHORT_CLASSES],
+        }
+    }
+
+    pub(super) fn wake_time(&self, budget: &Budget) -> u64 {
+        let firsts = self.first_short.into_iter().chain([self.next]);
+        (0..)
+            .zip(firsts)
+            .map(|(class, first)| budget.wake_time(first.max(self.next), Tolerance(class)))
+            .fold(NEVER, u64::min)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::clock::MICROSECOND;
 
     const START: u64 = 1 << 40;
 
-    /// Plays a second of long timers, `spacing` apart, beside a short one every `period`. Returns
-    /// the wake-ups, and the worst delay of a long timer and of a short one.
-    fn play(spacing: u64, period: u64) -> (u64, u64, u64) {
-        let (mut quiet, mut long, mut short) =
-            (Quiet::default(), START, START.saturating_add(period));
-        let (mut wakeups, mut worst_long, mut worst_short) = (0, 0, 0);
-        while long < START + 1000 * MILLISECOND {
-            let now = quiet.wake_time(long.min(short), short);
-            let mut fired = 0;
-            for (next, step, worst) in [
-                (&mut long, spacing, &mut worst_long),
-                (&mut short, period, &mut worst_short),
-            ] {
-                while *next <= now {
-                    *worst = (now - *next).max(*worst);
-                    *next += step;
-                    fired += 1;
+    /// Plays ten seconds of series of timers in one shard, each series a length and a spacing.
+    /// Returns the wake-ups a second, and each series' sorted delays.
+    fn play<const N: usize>(series: [(u64, u64); N]) -> (u64, [Vec<u64>; N]) {
+        let (budget, mut short) = (Budget::new(true), ShortTimers::NONE);
+        let (mut deadlines, mut delays) = ([START; N], series.map(|_| Vec::new()));
+        let (mut now, mut wakeups) = (START, 0);
+        while now < START + 10_000 * MILLISECOND {
+            budget.spend(now);
+            for (index, (_, spacing)) in series.into_iter().enumerate() {
+                while deadlines[index] <= now {
+                    delays[index].push(now - deadlines[index]);
+                    deadlines[index] += spacing;
                 }
             }
-            quiet.count_wakeup(now);
-            quiet.count_fired(now, fired);
+            let next = deadlines.into_iter().min().unwrap();
+            short.expiration(next);
+            for ((length, _), deadline) in series.into_iter().zip(deadlines) {
+                short.add(deadline, Tolerance::for_length(length));
+            }
+            now = short.expiration(next).wake_time(&budget);
             wakeups += 1;
         }
-        (wakeups, worst_long, worst_short)
+        delays.iter_mut().for_each(|delays| delays.sort());
+        (wakeups / 10, delays)
     }
 
     #[test]
     fn sparse_timers_are_exact() {
-        assert_eq!(play(MILLISECOND, NEVER), (1000, 0, 0));
+        let (wakeups, [delays]) = play([(500 * MILLISECOND, MILLISECOND)]);
+        assert_eq!((wakeups, delays.last()), (1000, Some(&0)));
     }
 
     #[test]
     fn any_crowd_of_long_timers_takes_a_wakeup_a_millisecond() {
-        for spacing in [500, 70, 1] {
-            let (wakeups, delay, _) = play(spacing * MICROSECOND, NEVER);
-            assert!(
-                (1000..=1020).contains(&wakeups) && delay <= MAX_DELAY,
-                "{wakeups} {delay}"
-            );
+        for spacing in [500, 70, 3] {
+            let (wakeups, _) = play([(50 * MILLISECOND, spacing * MICROSECOND)]);
+            assert!((1000..=1002).contains(&wakeups), "{wakeups}");
         }
     }
 
     #[test]
-    fn a_fast_interval_stays_exact_among_long_timers() {
-        assert_eq!(play(70 * MICROSECOND, 100 * MICROSECOND).2, 0);
+    fn a_delay_is_at_most_a_millisecond_and_a_32nd_of_the_length() {
+        for length in (17..30).map(|bit| (1 << bit) + 12_345) {
+            let (_, [delays, _]) = play([(length, 377_777), (NEVER, 70 * MICROSECOND)]);
+            assert!(delays[delays.len() - 1] <= MAX_DELAY.min(length / 32));
+        }
     }
 
     #[test]
-    fn a_crowd_of_short_timers_is_batched() {
-        let (wakeups, _, delay) = play(MILLISECOND, 2 * MICROSECOND);
-        assert!(wakeups < 1100 && delay <= MAX_DELAY, "{wakeups} {delay}");
+    fn most_frames_are_exact_among_heartbeats() {
+        for period in [16_666_667, 6_944_444, 100 * MICROSECOND] {
+            let (_, [frames, _]) = play([(period, period), (50 * MILLISECOND, 70 * MICROSECOND)]);
+            assert_eq!(frames[frames.len() * 2 / 3], 0);
+        }
     }
 }

@@ -1,11 +1,23 @@
 //! A driver that someone else's event loop turns.
 
-use super::{Driver, engine::Engine, lease};
-use crate::clock::{Instant, NEVER};
-use std::{io, sync::Arc, task::Waker};
+use super::{
+    Engine, Policy, Turn,
+    current::DriverGuard,
+    handle::Driver,
+    shard::{IsInside, Shared},
+    state::DriverState,
+    threads::{Settings, Threads, cannot_start},
+    watchdog::{GRACE, HostedEngines},
+};
+use crate::{
+    clock::{self, Instant, NEVER},
+    park::wakeup::{Signal, WaiterGuard, Wakeup},
+    util::sync::{OnceLock, Ordering::Relaxed},
+};
+use std::{fmt, sync::Arc};
 
-/// Turns of the engine in one of the host's, which is at most two thousand wakers for each thread.
-const TURNS: usize = 2;
+/// The most sleeps, and the most callbacks, that one turn fires, give or take a batch.
+const MOST_IN_A_TURN: usize = 2048;
 
 /// The turning end of a [`Driver`] that has no thread, for authors of runtimes.
 ///
@@ -17,8 +29,9 @@ const TURNS: usize = 2;
 /// - Any host can sleep until [`next_deadline`](Self::next_deadline). One from
 ///   [`build_hosted_with`](crate::DriverBuilder::build_hosted_with) is told when that changes.
 ///
-/// Dropping the host while timers or handles remain starts a thread that takes over. Callbacks
-/// always have a thread of their own.
+/// Dropping the host while timers or handles remain starts a thread that takes over, unless the
+/// driver has been [shut down](Driver::shutdown). Callbacks have a thread of their own, unless they
+/// are [hosted](crate::DriverBuilder::hosted_callbacks) too.
 ///
 /// # Panics
 ///
@@ -32,7 +45,7 @@ const TURNS: usize = 2;
 /// use tickwheel::{Driver, Duration};
 ///
 /// let host = Driver::builder().build_hosted_with(Waker::noop().clone());
-/// let _guard = host.driver().enter();
+/// let _guard = host.enter();
 ///
 /// let mut task = pin!(tickwheel::sleep(Duration::from_millis(2)));
 /// while task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
@@ -42,19 +55,55 @@ const TURNS: usize = 2;
 ///     host.turn();
 /// }
 /// ```
-#[derive(Debug)]
 pub struct Host {
+    /// Dropped first, so that `fallback` sees whether it was the last handle.
     driver: Driver,
+    fallback: Fallback,
+}
+
+/// Keeps a host's driver current on the host's own thread until it is dropped.
+#[must_use = "the driver is current only while the guard lives"]
+pub struct HostGuard {
+    _driver: DriverGuard,
+    _waiter: WaiterGuard,
 }
 
 impl Host {
-    pub(super) fn new(driver: Driver) -> Self {
-        Self { driver }
+    pub(super) fn new(settings: Settings, signal: Signal, is_inside: Option<IsInside>) -> Self {
+        let shared = |signal| Shared::new(Wakeup::new(signal, settings.wait), settings.batches());
+        let mut sleeps = shared(signal);
+        sleeps.is_inside_host = is_inside;
+        let callbacks = settings.hosted_callbacks.then(|| {
+            let callbacks = shared(Signal::Unpark(OnceLock::new()));
+            callbacks.wakeup.set_backup(sleeps.wakeup.clone(), 0);
+            Engine::new(callbacks, Policy::CALLBACKS)
+        });
+        let driver = DriverState::new(settings, sleeps);
+        if let Some(callbacks) = &callbacks {
+            driver.callbacks.get_or_init(|| callbacks.clone());
+        }
+        let (sleeps, threads) = (driver.sleeps.clone(), driver.threads.clone());
+        let engines = HostedEngines { sleeps, callbacks };
+        Self {
+            driver: Driver(driver),
+            fallback: Fallback { engines, threads },
+        }
     }
 
     /// The driver whose timers this host fires.
     pub fn driver(&self) -> &Driver {
         &self.driver
+    }
+
+    /// Enters the [`driver`](Self::driver) on the thread that waits for it.
+    ///
+    /// The host's waker is then not woken for timers that this thread arms, so the loop must read
+    /// [`next_deadline`](Self::next_deadline) after it has run its tasks and before it sleeps.
+    pub fn enter(&self) -> HostGuard {
+        HostGuard {
+            _driver: self.driver.enter(),
+            _waiter: self.wakeup().wait_on_this_thread(),
+        }
     }
 
     /// Wakes the tasks whose timers are due. It is harmless at any time.
@@ -64,63 +113,105 @@ impl Host {
     /// and this spins for the rest. Under `Yield` and `Spin` the host is always due while a timer
     /// is less than a second away.
     pub fn turn(&self) {
-        let Some(engine) = self.engine() else { return };
-        if let Some(standby) = &engine.standby {
-            standby.host_turned();
+        self.turn_after_io(None);
+    }
+
+    /// Like [`turn`](Self::turn), for a loop that has just read the clock and calls this every time
+    /// round. If nothing is due at `now` it costs one load, unless the host has a descriptor, which
+    /// it must then set again. A wrong `now` can make timers late, but never early.
+    #[inline]
+    pub fn turn_at(&self, now: impl Into<Instant>) {
+        if self.wakeup().wake_time() <= now.into().0 || self.wakeup().alarm().is_some() {
+            self.turn();
         }
-        engine.bell.spin_if_near();
-        let _ = (0..TURNS).all(|_| engine.turn());
-        engine.bell.sync();
+    }
+
+    /// If the runtime says when it last polled I/O, this fires only what was due by then.
+    pub(crate) fn turn_after_io(&self, polled: Option<u64>) {
+        let (engines, wakeup) = (&self.fallback.engines, self.wakeup());
+        if !engines.is_of_this_process() {
+            return;
+        }
+        wakeup.grace.store(GRACE, Relaxed);
+        let spins = wakeup.spin_if_near();
+        let now = clock::system_now();
+        let through = match polled {
+            // The runtime woke the host for this deadline, a few microseconds ahead of it.
+            Some(polled) if spins && wakeup.wake_time() <= polled => polled.max(wakeup.due()),
+            polled => polled.unwrap_or(now),
+        };
+        let turn = Turn {
+            through: through.min(now),
+            most: MOST_IN_A_TURN,
+            after_io: polled.is_some(),
+        };
+        engines.turn(turn, now);
     }
 
     /// When to call [`turn`](Self::turn) next, or `None` if there is no need. It can be in the past.
     pub fn next_deadline(&self) -> Option<Instant> {
-        let engine = self.engine()?;
-        // The bell is blank in the middle of another thread's turn.
-        let _between_turns = engine.turner.lock();
-        Some(Instant(engine.bell.wake_time())).filter(|at| at.0 != NEVER)
+        let HostedEngines { sleeps, callbacks } = &self.fallback.engines;
+        let running = [Some(sleeps), callbacks.as_ref()].into_iter().flatten();
+        let next = running.filter(|it| !it.is_finished()).map(|engine| {
+            // The wake-up is blank in the middle of another thread's turn.
+            let _between_turns = engine.turn.lock();
+            engine.shared.wakeup.wake_time()
+        });
+        next.min().filter(|&at| at != NEVER).map(Instant)
     }
 
-    /// `None` in a child of `fork`.
-    fn engine(&self) -> Option<&Engine<Waker>> {
-        Some(&*self.driver.0.sleeps).filter(|engine| engine.process.is_current())
+    #[cfg(runtime_hosts)]
+    pub(super) fn start_watchdog(&self) -> std::io::Result<()> {
+        let Fallback { engines, threads } = &self.fallback;
+        engines.start_watchdog(threads, crate::park::wait::Wait::Sleep, GRACE)
     }
 
-    /// Starts the thread that turns the engine once the host is gone.
-    pub(super) fn start_heir(&self) -> io::Result<()> {
-        let handle = &self.driver.0;
-        handle
-            .settings
-            .spawn(&handle.sleeps, Arc::downgrade(handle), |engine| {
-                engine.bell.block()
-            })
+    fn wakeup(&self) -> &Arc<Wakeup> {
+        self.fallback.engines.wakeup()
     }
 }
 
-impl Drop for Host {
+/// When it is dropped, leaves the engines to a thread unless they are finished.
+struct Fallback {
+    engines: HostedEngines,
+    threads: Arc<Threads>,
+}
+
+impl Drop for Fallback {
     fn drop(&mut self) {
-        let Some(engine) = self.engine() else { return };
-        if let Some(standby) = &engine.standby {
-            return standby.host_left();
+        let Self { engines, threads } = self;
+        if !engines.is_of_this_process() {
+            return;
         }
-        // A callback could still reach the driver through its thread.
-        let unreachable =
-            Arc::strong_count(&self.driver.0) == 1 && Arc::weak_count(&self.driver.0) == 0;
-        if unreachable {
-            engine.close();
-            engine.turn();
+        if let Some(watchdog) = engines.wakeup().backup() {
+            engines.wakeup().grace.store(0, Relaxed);
+            return watchdog.notify(0);
         }
-        if !engine.is_finished() {
-            self.start_heir()
-                .unwrap_or_else(|error| lease::cannot_start(&error));
+        // This fires nothing, and lets go of the empty shards if the driver has no handle left.
+        engines.turn(Turn::until_idle(0), clock::system_now());
+        if !engines.is_finished() {
+            let started = engines.start_watchdog(threads, threads.settings.wait, 0);
+            started.unwrap_or_else(|error| cannot_start(&error));
         }
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Host").field(&self.driver).finish()
+    }
+}
+
+impl fmt::Debug for HostGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostGuard").finish_non_exhaustive()
     }
 }
 
 #[cfg(alarm_fd)]
 impl std::os::fd::AsFd for Host {
     fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-        let alarm = self.driver.0.sleeps.bell.alarm();
+        let alarm = self.wakeup().alarm();
         alarm
             .expect("only a host from `build_hosted` has a descriptor")
             .as_fd()

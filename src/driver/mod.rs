@@ -1,122 +1,242 @@
-//! One wheel for each thread, shared safely, and fired by a thread of ours or by a host.
+//! One wheel for each thread, and the loop that fires them.
+//!
+//! A driver has one [`Engine`] for sleeps and one for callbacks, so that a slow callback delays no
+//! sleep. To an engine both are wakers. A thread arms timers in its own `shard` of the engine, which
+//! `local` finds, and keeps a `registration` for each. The engine visits the shards in the order of
+//! its `schedule`, on a thread of ours or when a `host` turns it.
+//!
+//! Locks are taken in the order `Engine::turn`, registry, shard.
 
 mod batching;
-mod builder;
-mod engine;
-mod host;
-mod job;
-mod lease;
+pub(crate) mod builder;
+pub(crate) mod current;
+pub(crate) mod handle;
+pub(crate) mod host;
+pub(crate) mod local;
+pub(crate) mod registration;
+mod registry;
+mod schedule;
 mod shard;
-pub(crate) mod simulation;
-mod standby;
-mod stats;
-mod ticket;
-pub(crate) mod turn;
+mod state;
+pub(crate) mod stats;
+mod threads;
 pub(crate) mod wall;
+mod watchdog;
 
-pub use builder::DriverBuilder;
-pub use host::Host;
-pub use lease::DriverGuard;
-pub use stats::{Lateness, Stats};
+pub(crate) use {crate::sys::Process, batching::Tolerance};
 
-pub(crate) use batching::is_short;
-pub(crate) use job::Callback;
-#[cfg(runtime_hosts)]
-pub(crate) use lease::announce_host;
-pub(crate) use ticket::{CallbackTicket, Found, WakerTicket};
+use crate::{
+    clock::{self, MILLISECOND, NEVER},
+    sys,
+    util::{contain, sync::Mutex},
+};
+use registry::Registry;
+use schedule::Schedule;
+use shard::{Phase, Shared};
+use stats::{Counters, Stats};
+use std::{mem, sync::Arc, task::Waker};
 
-use crate::{error::DefaultAlreadySet, util::Startable};
-use engine::Engine;
-use std::{fmt, io, sync::Arc, task::Waker};
-
-/// What fires sleeps, timeouts, intervals and callbacks.
-///
-/// Most programs never name one: the first timer starts the process's default driver. Build your
-/// own to choose how it waits, or to pin or prioritise its thread.
-///
-/// Each thread that arms timers has its own wheel in the driver, so threads do not contend. One
-/// thread sleeps until the earliest of them all, and a second starts with the first callback. A
-/// sleep belongs to the driver of the thread that last polled it, and a callback to that of the
-/// thread that armed it.
-///
-/// This is a handle, and cheap to clone. The threads end with the last handle and the last timer.
-/// In a child of `fork`, the parent's drivers are ignored and a new default one starts.
-///
-/// ```
-/// use tickwheel::{Driver, Duration, Wait};
-///
-/// let driver = Driver::builder().wait(Wait::Precise).thread_name("timers").build()?;
-/// let _guard = driver.enter();
-///
-/// let alarm = tickwheel::call_after(Duration::from_secs(60), || println!("a minute"));
-/// assert_eq!(driver.stats().pending, 1);
-/// alarm.cancel();
-/// # Ok::<(), std::io::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct Driver(Arc<Handle>);
-
-struct Handle {
-    sleeps: Arc<Engine<Waker>>,
-    callbacks: Startable<Arc<Engine<Callback>>>,
-    settings: DriverBuilder,
+/// The shards that one waiter serves.
+struct Engine {
+    shared: Arc<Shared>,
+    registry: Registry,
+    turn: Mutex<TurnState>,
+    counters: Counters,
+    policy: Policy,
 }
 
-impl Driver {
-    /// Starts from the default settings.
-    pub fn builder() -> DriverBuilder {
-        DriverBuilder::new()
-    }
-
-    /// The driver that this thread's timers go to: the one it has [entered](Self::enter), or else
-    /// the one that its tokio runtime hosts, or else the process's default.
-    ///
-    /// # Panics
-    ///
-    /// If the default has yet to start, and the system refuses its thread or descriptors. The next
-    /// call tries again. To handle the error, build a driver and [`set_default`](Self::set_default).
-    pub fn current() -> Self {
-        lease::current_driver().unwrap_or_else(|error| lease::cannot_start(&error))
-    }
-
-    /// Makes this the thread's driver until the guard is dropped.
-    pub fn enter(&self) -> DriverGuard {
-        lease::enter(self.clone())
-    }
-
-    /// Makes this the driver of every thread that has no other, for the rest of the process.
-    ///
-    /// # Errors
-    ///
-    /// If another is already the default, which the first timer that needs one starts.
-    pub fn set_default(&self) -> Result<(), DefaultAlreadySet> {
-        lease::set_default(self)
-    }
-
-    /// The driver's counts so far. This locks each thread's wheel for a few nanoseconds.
-    pub fn stats(&self) -> Stats {
-        let mut stats = self.0.sleeps.stats();
-        if let Some(callbacks) = self.0.callbacks.get() {
-            stats.add(&callbacks.stats());
+impl Engine {
+    /// The loop of a driver's thread.
+    fn run(&self) {
+        while !self.is_finished() {
+            let now = self.shared.wakeup.park();
+            self.turn(Turn::until_idle(now), now);
         }
-        stats
     }
 
-    fn callbacks(&self) -> io::Result<Arc<Engine<Callback>>> {
-        let start = || self.0.settings.start_engine(Arc::downgrade(&self.0));
-        self.0.callbacks.get_or_start(start).cloned()
+    /// Fires the timers that are due, a batch at a time, and sets the next wake-up. A host rearms
+    /// the wake-up afterwards.
+    fn turn(&self, turn: Turn, mut now: u64) {
+        let mut batch = self.begin_turn(now);
+        let mut left = turn.most;
+        while left > 0 && self.take_due(turn, now, &mut batch) {
+            left = left.saturating_sub(batch.len());
+            self.counters.begin_batch(now);
+            if !self.wake_all(&mut batch) {
+                return;
+            }
+            let began = mem::replace(&mut now, clock::system_now());
+            self.counters.end_batch(now - began);
+        }
+        self.turn.lock().spare = batch;
+    }
+
+    fn begin_turn(&self, now: u64) -> Vec<Waker> {
+        let mut state = self.turn.lock();
+        self.counters.count_wakeup();
+        self.shared.budget.spend(now);
+        mem::take(&mut state.spare)
+    }
+
+    /// Moves one batch of due timers out of their shards, and returns whether there were any.
+    ///
+    /// If there were, the wake-up stays due. The timers that the woken tasks arm before the next
+    /// call then cost them no system call.
+    fn take_due(&self, turn: Turn, now: u64, batch: &mut Vec<Waker>) -> bool {
+        let (shared, policy) = (&*self.shared, self.policy);
+        let mut state = self.turn.lock();
+        let schedule = &mut state.schedule;
+        // The wake-up's protocol asks for this before looking for work.
+        let expected = shared.wakeup.reset(NEVER);
+        if shared.phase() == Phase::Stopped {
+            return false;
+        }
+        shared.lowered.drain().for_each(|it| schedule.visit_now(it));
+
+        while batch.len() < policy.batch {
+            let Some((shard, others)) = schedule.first_due(turn.through) else {
+                break;
+            };
+            let Some(mut locked) = shard.lock_for_engine(policy.waits_for_lock) else {
+                schedule.retry(shard, now);
+                continue;
+            };
+            let through = turn.through.min(others.saturating_add(policy.reorder));
+            let most = policy.batch - batch.len();
+            let expiration = locked.expire(through, most, turn.after_io, |deadline, waker| {
+                self.counters.record_lateness(now - deadline);
+                batch.push(waker);
+            });
+            drop(locked);
+            schedule.update(shard, expiration);
+        }
+
+        let closing = shared.phase() == Phase::Closing && batch.is_empty();
+        let unsettled = closing && !self.registry.retire_empty(|shard| schedule.remove(shard));
+        let next = if unsettled || !batch.is_empty() {
+            now
+        } else {
+            schedule.next_wakeup(&shared.budget)
+        };
+        shared.wakeup.lower(next);
+        drop(state);
+        if next < expected {
+            // The thread that armed this deadline may not have notified yet. It would find the
+            // wake-up already lowered, and a host that waits on another thread would not hear of it.
+            shared.wakeup.wake_waiter();
+        }
+        !batch.is_empty()
+    }
+
+    /// Returns false if a waker forked and this is the child, which must leave the engine alone.
+    fn wake_all(&self, batch: &mut Vec<Waker>) -> bool {
+        /// Waking a task is mostly a cache miss, so tasks are loaded this far ahead (benchmark F6).
+        const LOOK_AHEAD: usize = 6;
+
+        let mut wakers = batch.drain(..);
+        while let Some(waker) = wakers.next() {
+            if let Some(later) = wakers.as_slice().get(LOOK_AHEAD) {
+                // A waker usually points at its task: the scheduler's header, and then the future.
+                for offset in [0, 64, 128] {
+                    sys::prefetch(later.data().wrapping_byte_add(offset));
+                }
+            }
+            if contain(|| waker.wake()) {
+                self.counters.count_panic();
+            }
+            if !self.shared.process.is_current() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn new(shared: Shared, policy: Policy) -> Arc<Self> {
+        Arc::new(Self {
+            shared: Arc::new(shared),
+            registry: Registry::default(),
+            turn: Mutex::default(),
+            counters: Counters::default(),
+            policy,
+        })
+    }
+
+    /// Whether the engine will never have a timer again.
+    fn is_finished(&self) -> bool {
+        !self.shared.process.is_current()
+            || match self.shared.phase() {
+                Phase::Running => false,
+                Phase::Closing => self.registry.is_empty(),
+                Phase::Stopped => true,
+            }
+    }
+
+    /// Ends the engine now. `evict` takes from each shard what is to be woken or dropped.
+    fn stop(&self, evict: fn(&mut shard::Locked, &mut Vec<Waker>)) -> Vec<Waker> {
+        self.shared.enter_phase(Phase::Stopped);
+        let mut evicted = Vec::new();
+        self.turn.lock().schedule.clear();
+        self.registry.abandon(|locked| evict(locked, &mut evicted));
+        evicted
+    }
+
+    fn stats(&self) -> Stats {
+        let now = clock::system_now();
+        self.counters.read(now, self.registry.totals())
     }
 }
 
-impl Drop for Handle {
-    fn drop(&mut self) {
-        self.sleeps.close();
-        self.callbacks.get().inspect(|callbacks| callbacks.close());
+/// How an engine trades order for speed.
+#[derive(Clone, Copy)]
+struct Policy {
+    /// The most timers that are taken before any is fired. It bounds how long a shard stays locked.
+    batch: usize,
+    /// How far one shard's timers may overtake another's, to be taken in one visit.
+    reorder: u64,
+    /// Whether to wait for a thread that was preempted with its shard locked, or to skip the shard.
+    waits_for_lock: bool,
+}
+
+impl Policy {
+    const SLEEPS: Self = Self {
+        // The loom models fill a batch.
+        batch: if cfg!(tickwheel_loom) { 4 } else { 1024 },
+        reorder: MILLISECOND,
+        waits_for_lock: false,
+    };
+    /// Callbacks run in order across all threads, and each can cancel the next.
+    const CALLBACKS: Self = Self {
+        batch: 1,
+        reorder: 0,
+        waits_for_lock: true,
+    };
+}
+
+/// What one turn may fire.
+#[derive(Clone, Copy)]
+struct Turn {
+    /// Timers that fall due after this wait for the next turn, or a dense stream would never form
+    /// batches.
+    through: u64,
+    /// The turn ends once it has fired this many.
+    most: usize,
+    /// Whether this thread's runtime has polled I/O since `through`.
+    after_io: bool,
+}
+
+impl Turn {
+    fn until_idle(through: u64) -> Self {
+        Self {
+            through,
+            most: usize::MAX,
+            after_io: false,
+        }
     }
 }
 
-impl fmt::Debug for Driver {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Driver").field(&self.0.settings).finish()
-    }
+#[derive(Default)]
+struct TurnState {
+    schedule: Schedule,
+    /// An empty batch, kept for its allocation.
+    spare: Vec<Waker>,
 }

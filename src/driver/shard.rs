@@ -2,228 +2,344 @@
 //!
 //! # Protocol
 //!
-//! `State::visit` is a promise: the engine will visit this shard by then, give or take batching.
-//! Arming a later timer, and cancelling any, therefore touch nothing but the shard. Arming an
-//! earlier one lowers `visit`, copies it to `Posted` for the engine to read without the lock,
-//! unlocks, and rings the engine's bell. Only a visit, under the lock, raises it.
+//! The engine will visit a shard by `State::next`, give or take batching. Arming a later timer, and
+//! cancelling any, therefore touch nothing but the shard. Arming an earlier one lowers `next`, puts
+//! the shard on the engine's `lowered` stack, unlocks, and notifies the engine. Only a visit raises
+//! `next`.
 //!
 //! A timer is fired by taking it out of the wheel under the lock, and cancelled the same way, so
-//! exactly one of the two happens. What was taken out is run or dropped after unlocking.
+//! exactly one of the two happens. Its waker is woken or dropped after unlocking.
 //!
-//! Shards are never freed, so a timer can refer to its own without counting references. One that
-//! is empty and has no thread goes to a pool. It keeps its wheel, so old keys stay harmless.
+//! Shards are never freed, so a timer can refer to its own without counting references. When an
+//! engine ends, its shards go to a pool. Each keeps its wheel, so old keys stay harmless.
 
-use super::{batching::Shorts, engine::Engine, job::Job};
+use super::{
+    batching::{Budget, Expiration, ShortTimers, Tolerance},
+    stats::Totals,
+};
 use crate::{
     clock::{self, NEVER},
-    sys::Process,
+    park::wakeup::Wakeup,
+    sys::{PerProcess, Process},
     util::{
         Guard, Lock,
-        sync::{AtomicBool, AtomicU64, Mutex, Ordering::Relaxed, leak},
+        stack::{Link, Stack},
+        sync::{
+            AtomicU64, Mutex,
+            Ordering::{AcqRel, Acquire, Relaxed, Release},
+            leak,
+        },
     },
     wheel::{Key, MAX_TIMERS, Wheel, too_many},
 };
-use crossbeam_utils::CachePadded;
-use std::sync::Arc;
+use std::{sync::Arc, task::Waker};
 
-pub(crate) type Pool<J> = Mutex<Vec<&'static Shard<J>>>;
+static POOL: PerProcess<Mutex<Vec<&'static Shard>>> = PerProcess::new();
 
-pub(crate) struct Shard<J: 'static> {
-    state: Lock<State<J>>,
+pub(super) type IsInside = Box<dyn Fn() -> bool + Send + Sync>;
+
+/// The part of an engine that its shards use.
+pub(super) struct Shared {
+    pub(super) wakeup: Arc<Wakeup>,
+    pub(super) budget: Budget,
+    /// The shards whose place in the schedule is out of date.
+    pub(super) lowered: Stack<Shard>,
+    pub(super) process: Process,
+    phase: AtomicU64,
+    /// For a host that runs only while some thread is inside its runtime: whether this one is.
+    pub(super) is_inside_host: Option<IsInside>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    Running,
+    /// The driver has no handle left, and ends with its last timer.
+    Closing,
+    /// The driver has been shut down, and fires nothing more.
+    Stopped,
+}
+
+impl Shared {
+    pub(super) fn new(wakeup: Arc<Wakeup>, batching: bool) -> Self {
+        Self {
+            wakeup,
+            budget: Budget::new(batching),
+            lowered: Stack::new(),
+            process: Process::current(),
+            phase: AtomicU64::new(0),
+            is_inside_host: None,
+        }
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        [Phase::Running, Phase::Closing, Phase::Stopped][self.phase.load(Acquire) as usize]
+    }
+
+    /// Moves on to a phase, unless the engine is already past it.
+    pub(super) fn enter_phase(&self, phase: Phase) {
+        self.phase.fetch_max(phase as u64, AcqRel);
+        self.wakeup.notify(0);
+    }
+}
+
+/// Aligned so that two threads' shards share no cache line.
+#[repr(align(128))]
+pub(super) struct Shard {
+    state: Lock<State>,
     process: Process,
-    pub(super) posted: CachePadded<Posted>,
+    /// A copy of `State::next`, for readers that do not lock.
+    next: AtomicU64,
+    /// How far timers have been fired by a thread that had not just polled their runtime's I/O.
+    fired_before_io: AtomicU64,
+    link: Link<Self>,
+    /// The shard's place in its engine's schedule, which only the schedule uses.
+    pub(super) scheduled: AtomicU64,
 }
 
-/// What the engine reads on every turn. Written under the lock, and ordered by the bell.
-pub(super) struct Posted {
-    pub(super) visit: AtomicU64,
-    pub(super) short: AtomicU64,
-    pub(super) leased: AtomicBool,
-}
-
-pub(super) struct State<J: 'static> {
-    pub(super) wheel: Wheel<J>,
-    pub(super) visit: u64,
+pub(super) struct State {
+    pub(super) wheel: Wheel<Waker>,
+    pub(super) next: u64,
     /// No timer with a later deadline has fired.
     pub(super) fired_through: u64,
-    /// Rises by one when a lease begins and when it ends, so it is odd while there is one.
-    pub(super) tenancy: u64,
-    shorts: Shorts,
-    pub(super) engine: Option<Arc<Engine<J>>>,
-    /// The wheel's count of insertions when the shard joined the engine.
-    pub(super) inserted_before: u64,
+    /// Rises when a thread takes the shard and when it loses it, so it is odd while one owns it.
+    pub(super) epoch: u64,
+    short: ShortTimers,
+    /// `None` in the pool.
+    pub(super) shared: Option<Arc<Shared>>,
+    /// The wheel's count of insertions when the shard joined its engine.
+    inserted_before: u64,
     pub(super) fired: u64,
+    abandoned: bool,
 }
 
-pub(super) struct Locked<J: 'static> {
-    pub(super) shard: &'static Shard<J>,
-    pub(super) state: Guard<'static, State<J>>,
+pub(super) struct Locked {
+    pub(super) shard: &'static Shard,
+    pub(super) state: Guard<'static, State>,
 }
 
-impl<J: Job> Shard<J> {
-    /// An empty shard, from the pool if it has one.
-    pub(super) fn obtain() -> &'static Self {
-        let pooled = J::pool().lock().pop();
-        pooled.unwrap_or_else(|| {
-            let state = State {
+impl Shard {
+    /// An empty shard of the given engine, from the pool if that has one.
+    pub(super) fn join(shared: &Arc<Shared>) -> Locked {
+        let pooled = POOL.get().lock().pop();
+        let mut locked = pooled.unwrap_or_else(Self::create).lock_here();
+        locked.state.shared = Some(shared.clone());
+        locked
+    }
+
+    fn create() -> &'static Self {
+        leak(Self {
+            state: Lock::new(State {
                 wheel: Wheel::starting_at(clock::system_now()),
-                visit: NEVER,
+                next: NEVER,
                 fired_through: 0,
-                tenancy: 0,
-                shorts: Shorts::NONE,
-                engine: None,
+                epoch: 0,
+                short: ShortTimers::NONE,
+                shared: None,
                 inserted_before: 0,
                 fired: 0,
-            };
-            let (visit, short) = (AtomicU64::new(NEVER), AtomicU64::new(NEVER));
-            let posted = CachePadded::new(Posted {
-                visit,
-                short,
-                leased: AtomicBool::new(false),
-            });
-            leak(Self {
-                state: Lock::new(state),
-                process: Process::current(),
-                posted,
-            })
+                abandoned: false,
+            }),
+            process: Process::current(),
+            next: AtomicU64::new(NEVER),
+            fired_before_io: AtomicU64::new(0),
+            link: Link::new(),
+            scheduled: AtomicU64::new(NEVER),
         })
     }
 
     /// `None` in a child of `fork`, to which its parent's timers do not belong.
     #[inline(always)]
-    pub(super) fn lock(&'static self) -> Option<Locked<J>> {
-        self.process.is_current().then(|| Locked {
-            shard: self,
-            state: self.state.lock(),
-        })
+    pub(super) fn lock(&'static self) -> Option<Locked> {
+        self.process.is_current().then(|| self.lock_here())
     }
 
-    /// True only if a timer that was armed here with this deadline is gone. It takes no lock: the
-    /// posted visit is never after a pending deadline.
+    /// For a caller that knows the shard to be this process's.
     #[inline(always)]
-    pub(super) fn is_past(&self, deadline: u64) -> bool {
-        deadline < self.posted.visit.load(Relaxed)
+    pub(super) fn lock_here(&'static self) -> Locked {
+        let state = self.state.lock();
+        Locked { shard: self, state }
     }
 
-    pub(super) fn lock_unless_stalled(&'static self) -> Option<Locked<J>> {
-        self.state
-            .lock_unless_stalled()
-            .map(|state| Locked { shard: self, state })
+    /// `None` if the caller would rather not wait and the lock's holder seems not to be running.
+    pub(super) fn lock_for_engine(&'static self, wait: bool) -> Option<Locked> {
+        match self.state.lock_unless_stalled() {
+            Some(state) => Some(Locked { shard: self, state }),
+            None => wait.then(|| self.lock_here()),
+        }
+    }
+
+    /// No pending timer has an earlier deadline.
+    #[inline(always)]
+    pub(super) fn next(&self) -> u64 {
+        self.next.load(Acquire)
+    }
+
+    /// For a timer that has fired: whether its runtime had just polled I/O.
+    #[inline(always)]
+    pub(super) fn fired_after_io(&self, deadline: u64) -> bool {
+        deadline > self.fired_before_io.load(Relaxed)
+    }
+
+    pub(super) fn is_lowered(&self) -> bool {
+        self.link.is_queued()
     }
 }
 
-impl<J: Job> Locked<J> {
+impl AsRef<Link<Self>> for Shard {
+    fn as_ref(&self) -> &Link<Self> {
+        &self.link
+    }
+}
+
+impl Locked {
     /// Adds a timer and unlocks.
     #[inline(always)]
-    pub(super) fn insert(mut self, deadline: u64, short: bool, job: J) -> Key {
+    pub(super) fn insert(mut self, deadline: u64, tolerance: Tolerance, waker: Waker) -> Key {
         if self.state.wheel.len() == MAX_TIMERS {
-            // Unlocked first, because unwinding drops the job.
+            // Unlocked first, because unwinding drops the waker.
             drop(self);
             too_many();
         }
-        let key = self.state.wheel.insert(deadline, job);
-        self.promise(deadline, short);
+        let key = self.state.wheel.insert(deadline, waker);
+        self.request_visit(deadline, tolerance);
         key
     }
 
     /// Moves a timer, if it is still here, and unlocks.
     #[inline(always)]
-    pub(super) fn reset(mut self, key: Key, deadline: u64, short: bool) -> bool {
+    pub(super) fn reset(mut self, key: Key, deadline: u64, tolerance: Tolerance) -> bool {
         let found = self.state.wheel.reset(key, deadline);
         if found {
-            self.promise(deadline, short);
+            self.request_visit(deadline, tolerance);
         }
         found
     }
 
     /// Takes a timer out, if it is still here, and unlocks.
     #[inline(always)]
-    pub(super) fn cancel(mut self, key: Key) -> Option<J> {
-        let job = self.state.wheel.cancel(key);
-        if !self.is_leased() {
+    pub(super) fn cancel(mut self, key: Key) -> Option<Waker> {
+        let waker = self.state.wheel.cancel(key);
+        if !self.is_owned() && waker.is_some() {
             self.leave_if_empty();
         }
-        job
+        waker
     }
 
-    /// Makes sure of a visit by `deadline`, and unlocks.
+    /// Makes sure that the engine comes for a timer, and unlocks.
     #[inline(always)]
-    fn promise(mut self, deadline: u64, short: bool) {
-        let needed = deadline.min(self.state.wheel.next_chore());
-        if (short && self.state.shorts.add(deadline)) || needed < self.state.visit {
-            self.ring(needed);
+    fn request_visit(mut self, deadline: u64, tolerance: Tolerance) {
+        let needed = deadline.min(self.state.wheel.next_cascade());
+        if self.state.short.add(deadline, tolerance) || needed < self.state.next {
+            self.lower(needed, tolerance);
         }
     }
 
     #[cold]
-    fn ring(mut self, needed: u64) {
-        self.post(needed.min(self.state.visit));
-        let (visit, short) = (self.state.visit, self.state.shorts.earliest());
-        let engine = self.state.engine.clone();
+    fn lower(mut self, needed: u64, tolerance: Tolerance) {
+        self.set_next(needed.min(self.state.next));
+        let shared = self.shared().clone();
+        shared.lowered.push(self.shard);
         drop(self);
-        engine
-            .expect("a shard with timers has an engine")
-            .ring_for(visit, short);
+        shared
+            .wakeup
+            .notify(shared.budget.wake_time(needed, tolerance));
     }
 
-    fn post(&mut self, visit: u64) {
-        self.state.visit = visit;
-        self.shard.posted.visit.store(visit, Relaxed);
-        self.shard
-            .posted
-            .short
-            .store(self.state.shorts.earliest(), Relaxed);
+    fn set_next(&mut self, next: u64) {
+        self.state.next = next;
+        self.shard.next.store(next, Release);
     }
 
-    /// For the engine: hands `take` up to `most` timers that are due at `now`, with their
-    /// deadlines, and promises the next visit.
+    /// For the engine: hands `take` up to `most` timers that are due at `through`, with their
+    /// deadlines, and returns when to come back.
     #[inline]
-    pub(super) fn visit(&mut self, now: u64, most: usize, mut take: impl FnMut(u64, J)) {
+    pub(super) fn expire(
+        &mut self,
+        through: u64,
+        most: usize,
+        after_io: bool,
+        mut take: impl FnMut(u64, Waker),
+    ) -> Expiration {
         let state = &mut *self.state;
-        state.fired_through = state.fired_through.max(now);
+        state.fired_through = state.fired_through.max(through);
+        if !after_io {
+            self.shard.fired_before_io.fetch_max(through, Relaxed);
+        }
         for _ in 0..most {
-            let Some((_, deadline, job)) = state.wheel.pop_expired_entry(now) else {
+            let Some((_, deadline, waker)) = state.wheel.pop_expired_entry(through) else {
                 break;
             };
             state.fired += 1;
-            take(deadline, job);
+            take(deadline, waker);
         }
-        let next = state.wheel.next_deadline();
-        state.shorts.forget_before(next.unwrap_or(NEVER));
-        let next = next.unwrap_or(NEVER).min(state.wheel.next_chore());
-        self.post(next);
+        let next = state.wheel.next_deadline().unwrap_or(NEVER);
+        let next = next.min(state.wheel.next_cascade());
+        self.set_next(next);
+        self.state.short.expiration(next)
+    }
+
+    pub(super) fn shared(&self) -> &Arc<Shared> {
+        let shared = self.state.shared.as_ref();
+        shared.expect("a shard with a timer or an owner has an engine")
     }
 
     #[inline(always)]
-    pub(super) fn is_leased(&self) -> bool {
-        self.state.tenancy % 2 == 1
+    pub(super) fn is_owned(&self) -> bool {
+        self.state.epoch % 2 == 1
     }
 
-    /// Returns the number that is good for as long as the lease lasts.
-    pub(super) fn set_leased(&mut self, leased: bool) -> u64 {
-        self.state.tenancy += u64::from(leased != self.is_leased());
-        self.shard.posted.leased.store(leased, Relaxed);
-        self.state.tenancy
+    /// Returns the epoch.
+    pub(super) fn set_owned(&mut self, owned: bool) -> u64 {
+        self.state.epoch += u64::from(owned != self.is_owned());
+        self.state.epoch
     }
 
-    /// For a shard with no thread: if it is empty, lets the engine's next turn pool it. Unlocks.
+    /// For a shard with no owner: if it is empty, lets an engine that is ending go. Unlocks.
     #[cold]
-    pub(super) fn leave_if_empty(mut self) {
+    pub(super) fn leave_if_empty(self) {
         if self.state.wheel.is_empty() {
-            self.state.shorts = Shorts::NONE;
-            self.post(NEVER);
-            let engine = self.state.engine.clone();
-            drop(self);
-            engine.inspect(|engine| engine.ring_if_closing());
+            let shared = self.shared().clone();
+            if self.is_abandoned() {
+                self.retire();
+            } else if shared.phase() == Phase::Closing {
+                drop(self);
+                shared.wakeup.notify(0);
+            }
         }
     }
 
-    /// Parts an empty shard from its engine.
-    pub(super) fn detach(&mut self) {
-        self.state.shorts = Shorts::NONE;
-        self.post(NEVER);
-        self.state.wheel.shrink_to_fit();
-        (self.state.inserted_before, self.state.fired) = (self.state.wheel.inserted(), 0);
-        self.state.engine = None;
+    /// Takes the shard out of service. It goes to the pool when its last timer has left.
+    pub(super) fn abandon(mut self) {
+        self.set_owned(false);
+        self.state.abandoned = true;
+        self.leave_if_empty();
+    }
+
+    /// Whether its engine has been shut down.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.state.abandoned
+    }
+
+    /// Sends an empty shard that its engine has forgotten to the pool.
+    pub(super) fn retire(mut self) {
+        self.set_next(NEVER);
+        self.shard.link.unqueue();
+        let (shard, state) = (self.shard, &mut *self.state);
+        (state.short, state.abandoned) = (ShortTimers::NONE, false);
+        state.wheel.shrink_to_fit();
+        (state.inserted_before, state.fired) = (state.wheel.inserted(), 0);
+        let _dropped_after_unlocking = state.shared.take();
+        drop(self);
+        POOL.get().lock().push(shard);
+    }
+
+    pub(super) fn totals(&self) -> Totals {
+        let State { wheel, .. } = &*self.state;
+        Totals {
+            armed: wheel.inserted() - self.state.inserted_before,
+            pending: wheel.len() as u64,
+            fired: self.state.fired,
+            next: (!wheel.is_empty()).then_some(self.state.next),
+        }
     }
 }

@@ -15,7 +15,7 @@
 //! by moving the queued commands to the backlog. The reactor takes the backlog before the queue, so
 //! commands keep their order.
 
-use super::bell::Bell;
+use crate::park::wakeup::Wakeup;
 use crate::{
     clock,
     error::TryUpdateError,
@@ -35,7 +35,7 @@ const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Inbox<C> {
     queue: ArrayQueue<C>,
-    bell: Arc<Bell>,
+    wakeup: Arc<Wakeup>,
     closed: AtomicBool,
     /// Set with `closed` when the reactor is dropped, after which senders drop what they push.
     abandoned: AtomicBool,
@@ -53,7 +53,7 @@ struct Backlog<C> {
 }
 
 impl<C> Inbox<C> {
-    pub(super) fn new(capacity: usize, bell: Arc<Bell>) -> Self {
+    pub(super) fn new(capacity: usize, wakeup: Arc<Wakeup>) -> Self {
         let reactor_thread = thread::current().id();
         let backlog = Backlog {
             commands: VecDeque::new(),
@@ -62,7 +62,7 @@ impl<C> Inbox<C> {
         };
         Self {
             queue: ArrayQueue::new(capacity),
-            bell,
+            wakeup,
             closed: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
             woken: AtomicBool::new(false),
@@ -87,14 +87,14 @@ impl<C> Inbox<C> {
     #[inline]
     fn notify_reactor(&self, at: u64) {
         fence(SeqCst);
-        let due = self.bell.due();
+        let due = self.wakeup.due();
         let at = if due > 0 && self.is_half_full() {
             0
         } else {
             at
         };
         if at < due {
-            self.bell.ring_by(at);
+            self.wakeup.notify(at);
         }
         if self.abandoned.load(Relaxed) {
             self.discard();
@@ -193,7 +193,7 @@ impl<C> Inbox<C> {
     pub(super) fn wake(&self) {
         // A plain store would end the release sequence of another thread's `wake`.
         self.woken.swap(true, Release);
-        self.bell.ring_by(0);
+        self.wakeup.notify(0);
     }
 
     /// Whether a `wake` is pending. The reactor asks after it has published its next wake-up.

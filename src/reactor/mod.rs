@@ -1,24 +1,21 @@
 //! One thread's wait for timers and I/O together.
 
-pub(crate) mod bell;
 mod inbox;
 mod names;
 #[cfg(alarm_fd)]
 mod nest;
-pub(crate) mod poller;
 mod remote;
 mod timers;
-pub(crate) mod wait;
 
 pub use remote::{Remote, RemoteKey};
 
 use crate::{
     clock::{self, Instant, NEVER},
+    park::{poller::Poller, wait::Wait},
     util::sync::thread::{self, ThreadId},
     wheel::{Key, MAX_TIMERS},
 };
 use inbox::Inbox;
-use poller::Poller;
 use remote::Command;
 use std::{
     fmt, io,
@@ -30,7 +27,6 @@ use std::{
     time::Duration,
 };
 use timers::Timers;
-use wait::Wait;
 
 /// A mio poller with a timing wheel, for event loops: one call sleeps until the next deadline or
 /// until I/O is ready.
@@ -160,7 +156,7 @@ impl<T> Reactor<T> {
     pub fn insert(&mut self, deadline: impl Into<Instant>, value: T) -> Key {
         let Instant(at) = deadline.into();
         let key = self.timers.wheel.insert(at, (value, None));
-        self.ring_if_nested(at);
+        self.rearm_if_nested(at);
         key
     }
 
@@ -176,7 +172,7 @@ impl<T> Reactor<T> {
         let Instant(at) = deadline.into();
         let found = self.timers.wheel.reset(key, at);
         if found {
-            self.ring_if_nested(at);
+            self.rearm_if_nested(at);
         }
         found
     }
@@ -212,9 +208,9 @@ impl<T> Reactor<T> {
             self.plan();
             if events.iter().count() == events.capacity() {
                 // An edge-triggered host would not hear of the events that did not fit.
-                self.poller.bell.note(0);
+                self.poller.wakeup.lower(0);
             }
-            self.poller.sync();
+            self.poller.rearm();
         }
         Ok(())
     }
@@ -256,7 +252,7 @@ impl<T> Reactor<T> {
 
     /// A handle with which other threads arm timers here.
     pub fn remote(&self) -> Remote<T> {
-        let new = || Arc::new(Inbox::new(self.remote_capacity, self.poller.bell.clone()));
+        let new = || Arc::new(Inbox::new(self.remote_capacity, self.poller.wakeup.clone()));
         let inbox = self.inbox.get_or_init(new);
         if self.closed {
             inbox.close();
@@ -279,15 +275,15 @@ impl<T> Reactor<T> {
         self.timers.wheel.next_deadline().unwrap_or(NEVER)
     }
 
-    /// Sets the bell's due time for all timers, those still in the inbox included.
+    /// Sets the wake-up's due time for all timers, those still in the inbox included.
     #[inline]
     fn plan(&mut self) {
         self.poller.reset(self.next_due());
         if let Some(inbox) = self.inbox.get() {
             self.timers.obey(inbox);
             self.poller
-                .bell
-                .note(if inbox.is_woken() { 0 } else { self.next_due() });
+                .wakeup
+                .lower(if inbox.is_woken() { 0 } else { self.next_due() });
         }
     }
 
@@ -295,18 +291,19 @@ impl<T> Reactor<T> {
     /// anything else, the host is to come back for that.
     #[cold]
     fn put_off_alarm(&mut self) {
-        if (1..=self.now).contains(&self.poller.bell.due()) {
+        if (1..=self.now).contains(&self.poller.wakeup.due()) {
             self.plan();
-            self.poller.sync();
+            self.poller.rearm();
         }
     }
 
     #[inline]
-    fn ring_if_nested(&self, at: u64) {
+    fn rearm_if_nested(&self, at: u64) {
         if self.nested.load(Relaxed) {
-            let at = at.min(self.timers.wheel.next_chore());
-            if at < self.poller.bell.due() {
-                self.poller.bell.ring_by(at);
+            let at = at.min(self.timers.wheel.next_cascade());
+            if at < self.poller.wakeup.due() {
+                self.poller.wakeup.lower(at);
+                self.poller.wakeup.rearm();
             }
         }
     }

@@ -12,13 +12,13 @@ use std::{
 impl<T> AsFd for Reactor<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         if !self.nested.swap(true, Relaxed) {
-            // Remotes may have sent timers without ringing. One poll finds them.
-            self.poller.bell.note(if self.inbox.get().is_some() {
+            // Remotes may have sent timers without notifying. One poll finds them.
+            self.poller.wakeup.lower(if self.inbox.get().is_some() {
                 0
             } else {
                 self.next_due()
             });
-            self.poller.bell.sync();
+            self.poller.wakeup.rearm();
         }
         self.registry().as_fd()
     }

@@ -30,17 +30,6 @@ impl Alarm {
     ) -> io::Result<()> {
         poll.poll(events, timeout.map(|timeout| timeout.min(LONGEST)))
     }
-
-    /// Waits for the alarm alone. A signal ends the wait early.
-    pub(crate) fn block(&self) {
-        let mut fd = libc::pollfd {
-            fd: self.as_fd().as_raw_fd(),
-            events: libc::POLLIN,
-            revents: 0,
-        };
-        // SAFETY: the pointer is to one `pollfd`, as the count says.
-        unsafe { libc::poll(&mut fd, 1, -1) };
-    }
 }
 
 /// Turns a system call's -1 into its error.

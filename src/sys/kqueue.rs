@@ -60,6 +60,15 @@ impl Alarm {
         }
     }
 
+    pub(crate) fn block(&self) {
+        // SAFETY: all zeros is a valid `kevent`, and there is room for one, as the count says.
+        unsafe {
+            let mut event: libc::kevent = mem::zeroed();
+            let queue = self.queue.as_raw_fd();
+            libc::kevent(queue, ptr::null(), 0, &mut event, 1, ptr::null());
+        }
+    }
+
     fn change(&self, flags: u16, delay: u64) -> io::Result<libc::c_int> {
         // SAFETY: all zeros is a valid `kevent`.
         let mut event: libc::kevent = unsafe { mem::zeroed() };
@@ -98,3 +107,5 @@ pub(crate) fn sleep_exactly(duration: Duration, sleep: impl FnOnce(Duration)) {
 pub(crate) fn wall_steps() -> io::Result<Option<WallSteps>> {
     Ok(None)
 }
+
+pub(super) fn copy_main_thread_settings() {}

@@ -15,7 +15,7 @@ pub(crate) const USUAL_WAKE_DELAY: u64 = 50 * MICROSECOND;
 pub(crate) const MAX_WAKE_DELAY: u64 = 250 * MICROSECOND;
 
 pub(crate) struct Alarm {
-    timer: OwnedFd,
+    timer: File,
     /// Our clock's reading when `CLOCK_MONOTONIC` read zero, or a few nanoseconds less. Absolute
     /// times stay right when the thread that sets them is preempted.
     origin: u64,
@@ -26,7 +26,7 @@ impl Alarm {
         // Ours is read first, so each estimate errs towards ringing late. The best is kept.
         let origin = (0..4).map(|_| clock::system_now().saturating_sub(monotonic()));
         Ok(Self {
-            timer: create(libc::CLOCK_MONOTONIC)?,
+            timer: create(libc::CLOCK_MONOTONIC)?.into(),
             origin: origin.fold(0, u64::max),
         })
     }
@@ -39,6 +39,11 @@ impl Alarm {
             at.saturating_sub(self.origin).max(1)
         };
         set(self.as_fd(), Duration::from_nanos(at), 0).expect("an open timerfd takes any time");
+    }
+
+    /// Unlike `poll`, `read` works whatever the limit on descriptors has become.
+    pub(crate) fn block(&self) {
+        _ = (&self.timer).read(&mut [0; 8]);
     }
 }
 
@@ -78,11 +83,6 @@ fn set(timer: BorrowedFd<'_>, at: Duration, flags: libc::c_int) -> io::Result<()
 
 /// Takes away the thread's timer slack, 50 µs by default, for the length of the sleep.
 pub(crate) fn sleep_exactly(duration: Duration, sleep: impl FnOnce(Duration)) {
-    let prctl = |option: libc::c_int, value: libc::c_ulong| {
-        let unused: libc::c_ulong = 0;
-        // SAFETY: both options take integers only. The raw call returns all of a long slack.
-        unsafe { libc::syscall(libc::SYS_prctl, option, value, unused, unused, unused) }
-    };
     let slack = prctl(libc::PR_GET_TIMERSLACK, 0);
     if slack <= 1 {
         return sleep(duration);
@@ -108,4 +108,35 @@ pub(crate) fn wall_steps() -> io::Result<Option<WallSteps>> {
     }
     let mut timer = File::from(timer);
     Ok(Some(Box::new(move || _ = timer.read_exact(&mut [0; 8]))))
+}
+
+/// These settings belong to each thread on Linux, and a new thread gets its creator's. The system
+/// refuses to raise a priority without the privilege, which leaves the inherited one.
+pub(super) fn copy_main_thread_settings() {
+    // SAFETY: all zeros is valid for both structures, each call is given its structure's size or
+    // none, and the raw calls take the thread numbers that some C libraries' wrappers refuse.
+    unsafe {
+        let (main, this) = (libc::getpid(), 0 as libc::pid_t);
+        let mut parameters: libc::sched_param = mem::zeroed();
+        let policy = libc::syscall(libc::SYS_sched_getscheduler, main);
+        if policy >= 0 && libc::syscall(libc::SYS_sched_getparam, main, &mut parameters) == 0 {
+            libc::syscall(libc::SYS_sched_setscheduler, this, policy, &parameters);
+        }
+        // The raw call gives 20 minus the nice value, which is never negative.
+        let priority = libc::syscall(libc::SYS_getpriority, libc::PRIO_PROCESS, main);
+        if priority > 0 {
+            libc::setpriority(libc::PRIO_PROCESS, 0, 20 - priority as libc::c_int);
+        }
+        let mut cores: libc::cpu_set_t = mem::zeroed();
+        if libc::sched_getaffinity(main, size_of_val(&cores), &mut cores) == 0 {
+            libc::sched_setaffinity(this, size_of_val(&cores), &cores);
+        }
+    }
+    prctl(libc::PR_SET_TIMERSLACK, 1);
+}
+
+fn prctl(option: libc::c_int, value: libc::c_ulong) -> libc::c_long {
+    let unused: libc::c_ulong = 0;
+    // SAFETY: the options in use take integers only. The raw call returns all of a long slack.
+    unsafe { libc::syscall(libc::SYS_prctl, option, value, unused, unused, unused) }
 }

@@ -10,8 +10,11 @@
 //!     off, and a time in the past rings at once. Any thread may call it, also during a wait.
 //!   - `wait(poll, events, timeout)` polls until the alarm rings, I/O is ready or the timeout
 //!     passes. It may return sooner. An expiry is reported at least once, not for ever.
-//! - With `cfg(alarm_fd)`, the alarm is a descriptor that is readable from its expiry until the
-//!   next `set`: `Alarm::new()` makes one outside any poll, and it has `AsFd` and `block()`.
+//!   - `Alarm::new()` makes one outside any poll, or fails if the system has none to give.
+//!     `block()` waits for that kind to ring, and may return sooner.
+//! - With `cfg(alarm_fd)`, the alarm has `AsFd`. The descriptor is readable from its expiry until
+//!   the next `set` or `block`.
+//! - `copy_main_thread_settings()` replaces what this thread has inherited from its creator.
 //! - `sleep_exactly(duration, sleep)` calls `sleep`, a timed wait of the thread, so that it
 //!   oversleeps as little as it can. It may shorten the duration, and leaves the thread as it was.
 //! - `USUAL_WAKE_DELAY` and `MAX_WAKE_DELAY`: where the margin of precise waiting starts and ends.
@@ -29,6 +32,7 @@ mod fd;
 mod fork;
 #[cfg(alarm_fd)]
 mod source;
+mod spawn;
 
 #[cfg(backend = "loom")]
 use backend as fork;
@@ -39,6 +43,7 @@ pub(crate) use backend::{Alarm, MAX_WAKE_DELAY, USUAL_WAKE_DELAY, sleep_exactly,
 pub(crate) use fork::{PerProcess, Process};
 #[cfg(alarm_fd)]
 pub(crate) use source::source_from_fd;
+pub(crate) use spawn::spawn;
 
 pub(crate) type WallSteps = Box<dyn FnMut() + Send>;
 

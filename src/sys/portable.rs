@@ -26,6 +26,15 @@ pub(crate) struct Alarm {
 }
 
 impl Alarm {
+    /// This alarm exists only in a poll.
+    pub(crate) fn new() -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn block(&self) {
+        unreachable!("only an alarm from `new` is blocked on")
+    }
+
     pub(crate) fn in_poll(registry: &Registry, token: Token) -> io::Result<Self> {
         let waker = Waker::new(registry, token)?;
         Ok(Self {
@@ -64,3 +73,5 @@ pub(crate) fn sleep_exactly(duration: Duration, sleep: impl FnOnce(Duration)) {
 pub(crate) fn wall_steps() -> io::Result<Option<WallSteps>> {
     Ok(None)
 }
+
+pub(super) fn copy_main_thread_settings() {}

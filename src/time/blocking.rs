@@ -2,19 +2,20 @@
 //!
 //! By default these sleep in the kernel until shortly before the deadline and spin for the rest,
 //! which on an idle machine lands within about a microsecond. Each thread learns its own margin.
-//! They always use the system clock, and leave the thread's timer slack as it was.
+//! They leave the thread's timer slack as it was.
+//!
+//! They always wait in real time. On a thread that is on a test clock, a deadline is a reading of
+//! that clock, and the wait is for the time that is left on it.
 
 use super::missed::{MissedTickBehavior, checked_period};
 use crate::{
-    clock::{self, Instant},
-    reactor::wait::{Bed, Margin, Wait},
-    sys,
-    util::sync::{
-        AtomicBool, Condvar, Mutex,
-        Ordering::{Acquire, Release},
+    clock::{self, Instant, current::on_system_clock},
+    park::{
+        thread::{Stop, block_until},
+        wait::Wait,
     },
 };
-use std::{fmt, ops::ControlFlow, sync::Arc, thread, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 /// Blocks the thread for `duration`, and never less.
 ///
@@ -27,7 +28,8 @@ use std::{fmt, ops::ControlFlow, sync::Arc, thread, time::Duration};
 /// ```
 #[doc(alias = "Sleep")]
 pub fn sleep(duration: Duration) {
-    sleep_until(Instant(clock::system_now()) + duration);
+    let deadline = clock::system_now().saturating_add(clock::nanos(duration));
+    block_until(deadline, Wait::Precise, None);
 }
 
 /// Blocks the thread until `deadline`.
@@ -37,79 +39,7 @@ pub fn sleep_until(deadline: impl Into<Instant>) {
 
 /// Blocks the thread until `deadline`, waiting in the given way.
 pub fn sleep_until_with(deadline: impl Into<Instant>, wait: Wait) {
-    block(deadline.into().0, wait, None);
-}
-
-/// Returns the time, which is before the deadline only if it was stopped.
-fn block(deadline: u64, wait: Wait, stop: Option<&Stop>) -> u64 {
-    thread_local!(static MARGIN: Margin = const { Margin::new() });
-    MARGIN.with(|margin| {
-        wait.until_deadline(
-            margin,
-            &mut ThreadSleep {
-                deadline,
-                margin,
-                stop,
-            },
-        )
-    })
-}
-
-struct ThreadSleep<'a> {
-    deadline: u64,
-    margin: &'a Margin,
-    stop: Option<&'a Stop>,
-}
-
-impl Bed for ThreadSleep<'_> {
-    fn deadline(&self) -> u64 {
-        self.deadline
-    }
-
-    fn sleep(&mut self, now: u64, until: u64) -> ControlFlow<()> {
-        sys::sleep_exactly(Duration::from_nanos(until - now), |duration| {
-            match self.stop {
-                Some(stop) => stop.wait(duration),
-                None => thread::sleep(duration),
-            }
-        });
-        let now = clock::system_now();
-        if let Some(delay) = now.checked_sub(until) {
-            self.margin.learn(delay);
-        }
-        self.glance(now)
-    }
-
-    #[inline]
-    fn glance(&mut self, _now: u64) -> ControlFlow<()> {
-        if self.stop.is_some_and(Stop::is_set) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    }
-}
-
-/// A flag that can be waited for. It is set before the lock is taken, and checked under it.
-#[derive(Default)]
-struct Stop {
-    set: AtomicBool,
-    lock: Mutex<()>,
-    changed: Condvar,
-}
-
-impl Stop {
-    #[inline]
-    fn is_set(&self) -> bool {
-        self.set.load(Acquire)
-    }
-
-    fn wait(&self, timeout: Duration) {
-        let guard = self.lock.lock();
-        if !self.is_set() {
-            drop(self.changed.wait_timeout(guard, timeout));
-        }
-    }
+    block_until(on_system_clock(deadline.into().0), wait, None);
 }
 
 /// Ends a [`Ticker`] from any thread.
@@ -120,9 +50,7 @@ impl Stopper {
     /// Wakes the ticker if it is waiting. From now on it gives `None`, even for ticks that are due.
     #[doc(alias = "Stop")]
     pub fn stop(&self) {
-        self.0.set.store(true, Release);
-        drop(self.0.lock.lock());
-        self.0.changed.notify_all();
+        self.0.set();
     }
 }
 
@@ -174,7 +102,7 @@ impl Ticker {
     /// If `period` is zero.
     #[track_caller]
     pub fn new(period: Duration) -> Self {
-        Self::starting_at(Instant(clock::system_now()), period)
+        Self::starting_at(Instant::now(), period)
     }
 
     /// Ticks at `start`, and then once every `period`.
@@ -186,7 +114,7 @@ impl Ticker {
     pub fn starting_at(start: impl Into<Instant>, period: Duration) -> Self {
         Self {
             next: Tick {
-                scheduled: start.into(),
+                scheduled: Instant(on_system_clock(start.into().0)),
                 missed: 0,
             },
             period: checked_period(period),
@@ -237,7 +165,7 @@ impl Iterator for Ticker {
 
     fn next(&mut self) -> Option<Tick> {
         let Instant(scheduled) = self.next.scheduled;
-        let now = block(scheduled, self.wait, Some(&self.stopper.0));
+        let now = block_until(scheduled, self.wait, Some(&self.stopper.0));
         if self.stopper.0.is_set() {
             return None;
         }

@@ -1,84 +1,179 @@
 //! Makes a loop of timers that are already due give other tasks a turn.
 //!
-//! Every so often a thread's due timers *pause*: they wake their task and return `Pending`. A task
-//! that selects over several returns to its executor only if all of them do, so the pause lasts
-//! until there is a sign that it has: the timer that began it is polled again, or another task runs.
+//! Under tokio, its budget decides. Elsewhere a task's due timers all yield after it has taken 128
+//! in a row, and so do a thread's after 16,384 in a row, since a combinator such as
+//! `FuturesUnordered` makes one task look like many.
 
+use super::tokio;
 use crate::util::sync::thread_local;
 use std::{
     cell::Cell,
     mem, ptr,
-    task::{Context, Poll},
+    task::{Context, Poll, Waker},
 };
 
-/// Due timers that a thread completes between pauses. It is prime, so that the pause does not fall
-/// on the same step of a loop every time.
-const STREAK: u32 = 127;
-/// The polls after which a pause ends anyway, since the timer that began it may be gone.
-const LONGEST_PAUSE: u32 = 128;
-
-/// The addresses are only compared.
-#[derive(Clone, Copy)]
-struct Pause {
-    timer: *const (),
-    task: *const (),
-    polls: u32,
-}
+const TASK_STREAK: u32 = 128;
+const THREAD_STREAK: u32 = 128 * TASK_STREAK;
+/// A select over this many due timers finds all of them yielding.
+const WIDEST_SELECT: u32 = 128;
+/// A timer that has yielded this often for tokio's budget is inside another executor's `block_on`,
+/// where the budget never comes back.
+const MOST_YIELDS: u16 = 256;
 
 thread_local! {
-    static COMPLETED: Cell<u32> = const { Cell::new(0) };
-    static PAUSE: Cell<Option<Pause>> = const { Cell::new(None) };
+    static STREAK: Cell<Streak> = const { Cell::new(Streak::NONE) };
+    /// The waker of a task with a long streak. Keeping it stops a new task from getting its address.
+    static KEPT: Cell<Option<Waker>> = const { Cell::new(None) };
 }
 
-/// Decides whether a timer that is due may say so now. One that may not has woken its task, and
-/// does not begin a second pause, which `yielded` remembers for it.
-#[inline]
-pub(super) fn poll<T>(timer: *const T, yielded: &mut bool, cx: &mut Context<'_>) -> Poll<()> {
-    let (timer, task) = (timer.cast(), cx.waker().data());
-    let pause = match PAUSE.get() {
-        None if mem::take(yielded) => return Poll::Ready(()),
-        None if COMPLETED.get() < STREAK && spend_runtime_budget(cx) => {
-            COMPLETED.set(COMPLETED.get() + 1);
+/// How often one due timer has yielded.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Yields(u16);
+
+impl Yields {
+    pub(super) fn any(self) -> bool {
+        self.0 > 0
+    }
+
+    /// Decides whether a timer that is due may say so now. If not, it has woken its task. `waited`
+    /// says that the timer was pending until now, so its task has been back to the executor.
+    #[inline]
+    pub(super) fn poll<T>(&mut self, timer: &T, waited: bool, cx: &mut Context<'_>) -> Poll<()> {
+        let may_complete = if tokio::has_budget() {
+            let mut streak = STREAK.get();
+            let admitted = streak.admit(ptr::from_ref(timer).addr(), waited, cx.waker());
+            STREAK.set(streak);
+            admitted
+        } else {
+            self.0 >= MOST_YIELDS && !tokio::is_own_waker(cx.waker())
+        };
+        if may_complete {
+            self.0 = 0;
+            tokio::spend_budget(cx);
             return Poll::Ready(());
         }
-        None => Some(Pause {
-            timer,
-            task,
-            polls: 1,
-        }),
-        Some(pause) => Some(Pause {
-            polls: pause.polls + 1,
-            ..pause
-        })
-        .filter(|pause| {
-            !ptr::eq(pause.timer, timer)
-                && ptr::eq(pause.task, task)
-                && pause.polls <= LONGEST_PAUSE
-        }),
-    };
-    PAUSE.set(pause);
-    COMPLETED.set(0);
-    *yielded = pause.is_some();
-    if !*yielded {
-        return Poll::Ready(());
+        self.0 = self.0.saturating_add(1);
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
-    cx.waker().wake_by_ref();
-    Poll::Pending
 }
 
-#[cfg(not(feature = "tokio"))]
-fn spend_runtime_budget(_: &mut Context<'_>) -> bool {
-    true
+/// The due timers that this thread has completed since one had to wait.
+#[derive(Clone, Copy)]
+struct Streak {
+    /// The address in the last one's waker.
+    task: usize,
+    of_task: u32,
+    of_thread: u32,
+    pause: Option<Pause>,
+    /// How many pauses there have ever been.
+    pauses: u32,
 }
 
-/// An exhausted `poll_proceed` leaves the wake to tokio's scheduler, which never comes to it if the
-/// task is running another executor's `block_on`. So this asks first.
-#[cfg(feature = "tokio")]
-#[inline]
-fn spend_runtime_budget(cx: &mut Context<'_>) -> bool {
-    use tokio::task::coop;
-    coop::has_budget_remaining()
-        && coop::poll_proceed(cx)
-            .map(|unit| unit.made_progress())
-            .is_ready()
+/// While this lasts, due timers yield. It must outlast a combinator's own retries, so it ends after
+/// a number of rounds, each of which begins at the first timer or with another waker.
+#[derive(Clone, Copy)]
+struct Pause {
+    first_timer: usize,
+    for_all_tasks: bool,
+    rounds_left: u32,
+    /// The pause also ends with a long round, since the first timer may be gone.
+    polls_in_round: u32,
+}
+
+impl Streak {
+    const NONE: Self = Self {
+        task: 0,
+        of_task: 0,
+        of_thread: 0,
+        pause: None,
+        pauses: 0,
+    };
+
+    #[inline]
+    fn admit(&mut self, timer: usize, waited: bool, waker: &Waker) -> bool {
+        // A waker without data, as in `now_or_never`, belongs to no task that could yield.
+        if waker.data().is_null() {
+            return true;
+        }
+        let same_task = mem::replace(&mut self.task, waker.data().addr()) == self.task;
+        if (self.pause.as_mut()).is_some_and(|pause| pause.covers(timer, same_task)) {
+            return false;
+        }
+        if self.pause.take().is_some() || waited || !same_task {
+            self.end_task_streak();
+        }
+        self.of_task += 1;
+        self.of_thread = if waited { 0 } else { self.of_thread + 1 };
+        if self.of_task == TASK_STREAK / 2 {
+            keep(Some(waker.clone()));
+        }
+        (self.of_task <= TASK_STREAK && self.of_thread <= THREAD_STREAK) || self.end(timer, waker)
+    }
+
+    /// Ends a streak that has reached its limit. Returns whether the timer may complete all the same.
+    #[cold]
+    fn end(&mut self, timer: usize, waker: &Waker) -> bool {
+        let for_all_tasks = self.of_thread > THREAD_STREAK;
+        if for_all_tasks {
+            self.of_thread = 0;
+        }
+        if tokio::decides(waker) {
+            self.end_task_streak();
+            return true;
+        }
+        self.pauses = self.pauses.wrapping_add(1);
+        self.pause = Some(Pause {
+            first_timer: timer,
+            for_all_tasks,
+            // `FuturesUnordered` yields after two, and each one around it doubles that.
+            rounds_left: if for_all_tasks { 8 } else { 2 },
+            polls_in_round: 1,
+        });
+        false
+    }
+
+    #[inline]
+    fn end_task_streak(&mut self) {
+        if mem::take(&mut self.of_task) >= TASK_STREAK / 2 {
+            keep(None);
+        }
+    }
+}
+
+impl Pause {
+    fn covers(&mut self, timer: usize, same_task: bool) -> bool {
+        if timer == self.first_timer || !same_task {
+            (self.rounds_left, self.polls_in_round) = (self.rounds_left - 1, 0);
+        }
+        self.polls_in_round += 1;
+        (same_task || self.for_all_tasks)
+            && self.rounds_left > 0
+            && self.polls_in_round <= WIDEST_SELECT
+    }
+}
+
+#[cold]
+fn keep(waker: Option<Waker>) {
+    drop(KEPT.try_with(|kept| kept.replace(waker)));
+}
+
+/// The state of the task's turn before a future is polled.
+pub(super) struct Turn {
+    had_budget: bool,
+    pauses: u32,
+}
+
+impl Turn {
+    pub(super) fn observe() -> Self {
+        Self {
+            had_budget: tokio::has_budget(),
+            pauses: STREAK.get().pauses,
+        }
+    }
+
+    /// Whether what has been polled since is what used the turn up.
+    pub(super) fn was_used_up(&self) -> bool {
+        (self.had_budget && !tokio::has_budget()) || self.pauses != STREAK.get().pauses
+    }
 }

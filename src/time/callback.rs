@@ -2,18 +2,16 @@
 
 use super::missed::{MissedTickBehavior, checked_period};
 use crate::{
-    clock::{self, Instant, test::TestClock},
-    driver::{
-        Callback, CallbackTicket, Driver, is_short,
-        simulation::{Action, Simulation},
-    },
-    sys::Process,
-    util::{contain, sync::Mutex},
+    clock::{self, Instant, current, simulation::Simulation, start},
+    driver::{Process, Tolerance, handle::Driver, registration::CallbackKey},
+    util::{callback_waker, sync::Mutex},
     wheel::Key,
 };
 use std::{
     fmt,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{Arc, Weak},
+    task::Waker,
     time::Duration,
 };
 
@@ -25,8 +23,7 @@ use std::{
 ///
 /// # Panics
 ///
-/// If the callback thread has yet to start and the system refuses it or its descriptors. The next
-/// call tries again.
+/// If the callback thread has yet to start and the system refuses it. The next call tries again.
 ///
 /// # Examples
 ///
@@ -40,10 +37,11 @@ use std::{
 #[doc(alias = "AfterFunc")]
 #[inline]
 pub fn call_after(delay: Duration, callback: impl FnOnce() + Send + 'static) -> TimerHandle {
-    TimerHandle(Kind::Once(Timer::arm(
-        |now| now + delay,
-        Box::new(callback),
-    )))
+    let (length, callback) = (clock::nanos(delay), callback_waker(callback));
+    TimerHandle(Kind::Once(match current::simulation() {
+        None => Timer::on_system_clock(start::deadline_after(length), length, callback),
+        Some(clock) => Timer::simulated(&clock, clock.now().saturating_add(length), callback),
+    }))
 }
 
 /// Runs `callback` at `deadline`, as [`call_after`] does.
@@ -56,10 +54,11 @@ pub fn call_at(
     deadline: impl Into<Instant>,
     callback: impl FnOnce() + Send + 'static,
 ) -> TimerHandle {
-    TimerHandle(Kind::Once(Timer::arm(
-        |_| deadline.into(),
-        Box::new(callback),
-    )))
+    let (Instant(deadline), callback) = (deadline.into(), callback_waker(callback));
+    TimerHandle(Kind::Once(match current::simulation() {
+        None => Timer::on_system_clock(deadline, start::time_until(deadline), callback),
+        Some(clock) => Timer::simulated(&clock, deadline, callback),
+    }))
 }
 
 /// Runs `callback` once every `period`, starting one period from now, until it is cancelled.
@@ -84,22 +83,27 @@ pub fn call_at(
 #[doc(alias = "NewTicker", alias = "Tick")]
 #[track_caller]
 pub fn call_every(period: Duration, callback: impl FnMut() + Send + 'static) -> TimerHandle {
-    let nanos = checked_period(period);
-    let driver = Simulation::current().is_none().then(Driver::current);
-    let next = (Instant::now() + period).0;
-    let schedule = Arc::new(Mutex::new(Schedule {
-        timer: None,
-        next,
-        period: nanos,
-        was_reset: false,
-    }));
-    let run = Box::new(Run {
-        callback,
-        schedule: schedule.clone(),
-        _driver: driver,
+    let period = checked_period(period);
+    let source = match current::simulation() {
+        None => Source::Driver(Driver::current()),
+        Some(simulation) => Source::Simulation(Arc::downgrade(&simulation)),
+    };
+    let schedule = Arc::new(Repeating {
+        process: Process::current(),
+        schedule: Mutex::new(Schedule {
+            timer: None,
+            next: current::now().saturating_add(period),
+            period,
+            was_reset: false,
+        }),
     });
-    run.arm(&mut schedule.lock());
-    TimerHandle(Kind::Every(schedule, Process::current()))
+    let run = Run {
+        callback,
+        repeating: schedule.clone(),
+        source,
+    };
+    run.arm(|_| true);
+    TimerHandle(Kind::Every(schedule))
 }
 
 /// Cancels or resets a callback, from any thread. Dropping it leaves the timer running.
@@ -111,8 +115,7 @@ pub struct TimerHandle(Kind);
 #[derive(Clone)]
 enum Kind {
     Once(Timer),
-    /// In a child of `fork`, the parent's schedule may be locked for ever.
-    Every(Arc<Mutex<Schedule>>, Process),
+    Every(Arc<Repeating>),
 }
 
 impl TimerHandle {
@@ -127,9 +130,9 @@ impl TimerHandle {
     pub fn cancel(&self) -> bool {
         match &self.0 {
             Kind::Once(timer) => timer.cancel(),
-            Kind::Every(_, process) if !process.is_current() => false,
-            Kind::Every(schedule, _) => {
-                let timer = schedule.lock().timer.take();
+            Kind::Every(repeating) if !repeating.process.is_current() => false,
+            Kind::Every(repeating) => {
+                let timer = repeating.schedule.lock().timer.take();
                 timer.inspect(|timer| _ = timer.cancel()).is_some()
             }
         }
@@ -149,10 +152,10 @@ impl TimerHandle {
     pub fn reset(&self, delay: Duration) -> bool {
         match &self.0 {
             Kind::Once(timer) => timer.reset(clock::nanos(delay)).1,
-            Kind::Every(_, process) if !process.is_current() => false,
-            Kind::Every(schedule, _) => {
+            Kind::Every(repeating) if !repeating.process.is_current() => false,
+            Kind::Every(repeating) => {
                 let period = checked_period(delay);
-                let mut schedule = schedule.lock();
+                let mut schedule = repeating.schedule.lock();
                 let Some(timer) = &schedule.timer else {
                     return false;
                 };
@@ -173,63 +176,57 @@ impl fmt::Debug for TimerHandle {
 /// One run of a callback, on the clock that was current when it was armed.
 #[derive(Clone)]
 enum Timer {
-    System(CallbackTicket),
+    System(CallbackKey),
     /// Weak, because the simulation owns a repeating callback, which owns this.
     Simulated(Weak<Simulation>, Key),
 }
 
 impl Timer {
     #[inline]
-    fn arm(deadline: impl FnOnce(Instant) -> Instant, callback: Callback) -> Self {
-        if let Some(simulation) = Simulation::current() {
-            let key = simulation.arm(
-                deadline(Instant(simulation.now())).0,
-                Action::Call(callback),
-            );
-            return Self::Simulated(Arc::downgrade(&simulation), key);
-        }
-        let now = clock::system_now();
-        let Instant(deadline) = deadline(Instant(now));
-        Self::System(CallbackTicket::arm(
-            deadline,
-            is_short(deadline.saturating_sub(now)),
-            callback,
-        ))
+    fn on_system_clock(deadline: u64, length: u64, callback: Waker) -> Self {
+        let tolerance = Tolerance::for_length(length);
+        Self::System(CallbackKey::arm(deadline, tolerance, callback))
+    }
+
+    #[cold]
+    fn simulated(simulation: &Arc<Simulation>, deadline: u64, callback: Waker) -> Self {
+        let key = simulation.arm(deadline, callback);
+        Self::Simulated(Arc::downgrade(simulation), key)
     }
 
     #[inline]
     fn cancel(&self) -> bool {
         match self {
-            Self::System(ticket) => ticket.cancel().is_some(),
+            Self::System(key) => key.cancel().is_some(),
             Self::Simulated(simulation, key) => simulation
                 .upgrade()
                 .is_some_and(|clock| clock.cancel(*key).is_some()),
         }
     }
 
-    #[inline]
-    fn now(&self) -> u64 {
-        match self {
-            Self::System(_) => clock::system_now(),
-            Self::Simulated(simulation, _) => simulation.upgrade().map_or(0, |clock| clock.now()),
-        }
-    }
-
     /// Returns the new deadline, and whether the timer was still there to take it.
     #[inline]
-    fn reset(&self, delay: u64) -> (u64, bool) {
-        let deadline = self.now().saturating_add(delay);
-        let moved = match self {
-            Self::System(ticket) => ticket.reset(deadline, is_short(delay)),
-            Self::Simulated(simulation, key) => simulation
-                .upgrade()
-                .is_some_and(|clock| clock.reset(*key, deadline)),
-        };
-        (deadline, moved)
+    fn reset(&self, length: u64) -> (u64, bool) {
+        match self {
+            Self::System(key) => {
+                let deadline = start::deadline_after(length);
+                (deadline, key.reset(deadline, Tolerance::for_length(length)))
+            }
+            Self::Simulated(simulation, key) => simulation.upgrade().map_or((0, false), |clock| {
+                let deadline = clock.now().saturating_add(length);
+                (deadline, clock.reset(*key, deadline))
+            }),
+        }
     }
 }
 
 /// A repeating callback is a chain of single runs. Its lock is held to arm each, never to run it.
+struct Repeating {
+    /// In a child of `fork`, the parent's schedule may be locked for ever.
+    process: Process,
+    schedule: Mutex<Schedule>,
+}
+
 struct Schedule {
     /// The run that is pending or under way, or `None` once cancelled.
     timer: Option<Timer>,
@@ -239,30 +236,57 @@ struct Schedule {
     was_reset: bool,
 }
 
+#[derive(Clone)]
+enum Source {
+    /// The handle keeps the driver open for the next run.
+    Driver(Driver),
+    Simulation(Weak<Simulation>),
+}
+
 struct Run<F> {
     callback: F,
-    schedule: Arc<Mutex<Schedule>>,
-    /// Keeps the driver open for the next run.
-    _driver: Option<Driver>,
+    repeating: Arc<Repeating>,
+    source: Source,
 }
 
 impl<F: FnMut() + Send + 'static> Run<F> {
-    fn arm(self: Box<Self>, schedule: &mut Schedule) {
-        schedule.timer = Some(Timer::arm(
-            |_| Instant(schedule.next),
-            Box::new(|| self.run()),
-        ));
+    /// Arms the next run, if `plan` has left a deadline for one in the schedule.
+    fn arm(self, plan: impl FnOnce(&mut Schedule) -> bool) {
+        let (repeating, source) = (self.repeating.clone(), self.source.clone());
+        // Declared before the lock, so that a callback that is not armed is dropped after unlocking.
+        let mut unarmed = Some(callback_waker(|| self.run()));
+        let mut schedule = repeating.schedule.lock();
+        let Some(run) = unarmed.take_if(|_| plan(&mut schedule)) else {
+            return;
+        };
+        let (next, tolerance) = (schedule.next, Tolerance::for_length(schedule.period));
+        let armed = match &source {
+            Source::Driver(driver) => {
+                CallbackKey::arm_on(driver, next, tolerance, run).map(Timer::System)
+            }
+            Source::Simulation(simulation) => match simulation.upgrade() {
+                Some(simulation) => Ok(Timer::simulated(&simulation, next, run)),
+                None => Err(run),
+            },
+        };
+        schedule.timer = armed.map_err(|run| unarmed = Some(run)).ok();
     }
 
-    fn run(mut self: Box<Self>) {
-        contain(&mut self.callback);
-        let schedule = self.schedule.clone();
-        let mut schedule = schedule.lock();
-        let Some(timer) = &schedule.timer else { return };
-        let now = timer.now();
-        if !std::mem::take(&mut schedule.was_reset) {
-            schedule.next = MissedTickBehavior::Skip.next(schedule.next, now, schedule.period);
+    fn run(mut self) {
+        let outcome = catch_unwind(AssertUnwindSafe(&mut self.callback));
+        if self.repeating.process.is_current() {
+            let now = match &self.source {
+                Source::Driver(_) => clock::system_now(),
+                Source::Simulation(simulation) => simulation.upgrade().map_or(0, |it| it.now()),
+            };
+            self.arm(|schedule| {
+                if !std::mem::take(&mut schedule.was_reset) {
+                    schedule.next =
+                        MissedTickBehavior::Skip.next(schedule.next, now, schedule.period);
+                }
+                schedule.timer.is_some()
+            });
         }
-        self.arm(&mut schedule);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 }

@@ -1,11 +1,11 @@
 //! A queue whose items come out when their deadlines pass.
 
 use super::{
-    budget,
+    budget::Yields,
     sleep::{Sleep, sleep},
 };
 use crate::{
-    clock::{Instant, NEVER},
+    clock::{self, Instant, NEVER},
     wheel::{self, Wheel},
 };
 use std::{
@@ -77,12 +77,15 @@ impl<T> Expired<T> {
 pub struct DelayQueue<T> {
     wheel: Wheel<T>,
     sleep: Sleep,
-    /// The last reading of the clock that expiry was judged by.
+    /// Items up to this time are due. It is a past reading of the clock.
     seen: u64,
+    /// The earliest deadline since the last poll that was still to come when it was given. A later
+    /// one is not first in the queue, so it is spared a look at the clock.
+    earliest_given: u64,
     /// The task that is waiting, which `sleep` wakes at `wakes_at`.
     consumer: Option<Waker>,
     wakes_at: u64,
-    yielded: bool,
+    yields: Yields,
 }
 
 impl<T> DelayQueue<T> {
@@ -95,9 +98,10 @@ impl<T> DelayQueue<T> {
             wheel,
             sleep,
             seen: now,
+            earliest_given: NEVER,
             consumer: None,
             wakes_at: 0,
-            yielded: false,
+            yields: Yields::default(),
         }
     }
 
@@ -121,7 +125,10 @@ impl<T> DelayQueue<T> {
     #[inline]
     #[track_caller]
     pub fn insert(&mut self, value: T, timeout: Duration) -> Key {
-        self.insert_at(value, Instant(self.sleep.now()) + timeout)
+        let when = self.deadline_after(timeout);
+        let key = self.wheel.insert(when, value);
+        self.need_poll_by(when);
+        Key(key)
     }
 
     /// Adds an item that expires at `when`.
@@ -133,6 +140,7 @@ impl<T> DelayQueue<T> {
     #[track_caller]
     pub fn insert_at(&mut self, value: T, when: impl Into<Instant>) -> Key {
         let Instant(when) = when.into();
+        self.note_if_overdue(when);
         let key = self.wheel.insert(when, value);
         self.need_poll_by(when);
         Key(key)
@@ -140,7 +148,7 @@ impl<T> DelayQueue<T> {
 
     /// Takes the next item if it has expired, or gives `None` if the queue is empty. Unless it
     /// returns an item, the latest `cx` is woken when there is reason to poll again. Like a due
-    /// [`Sleep`], it now and then yields first.
+    /// [`Sleep`], it yields first if its task has used up its turn.
     ///
     /// # Cancel safety
     ///
@@ -150,19 +158,21 @@ impl<T> DelayQueue<T> {
     ///
     /// As [`Sleep`] does.
     pub fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Option<Expired<T>>> {
-        let mut fresh = false;
+        self.earliest_given = NEVER;
         while !self.wheel.is_empty() {
             if self.wheel.has_expired(self.seen) {
-                ready!(budget::poll(self, &mut self.yielded, cx));
+                ready!(self.yields.poll(&self.sleep, false, cx));
                 return Poll::Ready(self.pop_seen());
             }
-            if fresh {
-                let next = self.wheel.next_deadline().unwrap_or(NEVER);
-                self.wait_until(next, cx);
-                self.sleep.restart(next, self.seen);
-                ready!(Pin::new(&mut self.sleep).poll(cx));
+            let next = self.wheel.next_deadline().unwrap_or(NEVER);
+            self.wait_until(next, cx);
+            if Instant(next) != self.sleep.deadline() {
+                // Whether it is due is for the sleep to say, which lets I/O go first.
+                let length = next.saturating_sub(self.sleep.now()).max(1);
+                self.sleep.restart(next, length);
             }
-            (self.seen, fresh) = (self.sleep.now(), true);
+            let through = ready!(self.sleep.poll_through(cx));
+            self.seen = through.max(next).min(self.sleep.now());
         }
         self.sleep.disarm();
         self.wait_until(NEVER, cx);
@@ -221,7 +231,9 @@ impl<T> DelayQueue<T> {
     #[inline]
     #[track_caller]
     pub fn reset(&mut self, key: &Key, timeout: Duration) {
-        self.reset_at(key, Instant(self.sleep.now()) + timeout);
+        let when = self.deadline_after(timeout);
+        assert!(self.wheel.reset(key.0, when), "{STALE}");
+        self.need_poll_by(when);
     }
 
     /// Makes an item expire at `when` instead. Its key stays valid.
@@ -233,6 +245,7 @@ impl<T> DelayQueue<T> {
     #[track_caller]
     pub fn reset_at(&mut self, key: &Key, when: impl Into<Instant>) {
         let Instant(when) = when.into();
+        self.note_if_overdue(when);
         assert!(self.wheel.reset(key.0, when), "{STALE}");
         self.need_poll_by(when);
     }
@@ -312,6 +325,26 @@ impl<T> DelayQueue<T> {
     }
 
     #[inline]
+    fn deadline_after(&mut self, timeout: Duration) -> u64 {
+        let when = self.sleep.deadline_after(clock::nanos(timeout));
+        if timeout.is_zero() {
+            self.seen = when;
+        }
+        when
+    }
+
+    /// An item that is overdue when it is given its deadline is ready at the next poll.
+    #[inline]
+    fn note_if_overdue(&mut self, when: u64) {
+        if self.seen < when && when < self.earliest_given {
+            match self.sleep.now() {
+                now if when <= now => self.seen = now,
+                _ => self.earliest_given = when,
+            }
+        }
+    }
+
+    #[inline]
     fn pop_seen(&mut self) -> Option<Expired<T>> {
         let (key, at, value) = self.wheel.pop_expired_entry(self.seen)?;
         Some(Expired {
@@ -338,7 +371,7 @@ impl<T> DelayQueue<T> {
 
     #[inline]
     fn need_poll_by(&mut self, at: u64) {
-        if at.min(self.wheel.next_chore()) < self.wakes_at {
+        if at.min(self.wheel.next_cascade()) < self.wakes_at {
             self.wake_consumer();
         }
     }

@@ -97,10 +97,8 @@ impl Interval {
         {
             self.seen = self.sleep.now();
         }
-        self.sleep.restart(
-            self.behavior.next(scheduled.0, self.seen, period),
-            self.seen,
-        );
+        let next = self.behavior.next(scheduled.0, self.seen, period);
+        self.sleep.restart(next, next.saturating_sub(self.seen));
         Poll::Ready(scheduled)
     }
 
@@ -116,8 +114,9 @@ impl Interval {
 
     /// Starts again, with the next tick `after` from now.
     pub fn reset_after(&mut self, after: Duration) {
-        let now = Instant(self.sleep.now());
-        self.sleep.restart((now + after).0, now.0);
+        let length = clock::nanos(after);
+        self.sleep
+            .restart(self.sleep.deadline_after(length), length);
     }
 
     /// Starts again, with the next tick at `deadline`.

@@ -1,11 +1,10 @@
 //! A clock that tests move by hand.
 
-use crate::{
-    clock::{
-        self, Instant,
-        test::{self, ClockGuard, TestClock},
-    },
-    driver::simulation::Simulation,
+use super::system;
+use crate::clock::{
+    self, Instant,
+    entered::{ClockGuard, Entered, enter},
+    simulation::Simulation,
 };
 use std::{
     fmt,
@@ -23,7 +22,7 @@ use std::{
 /// On a thread that has [entered](Self::enter) it, [`Instant::now`] reads this clock, and the sleeps,
 /// timeouts, intervals, delay queues and callbacks made there keep to it, under any executor and
 /// wherever they are polled. Other threads are unaffected, so tests can run in parallel.
-/// [`Reactor`](crate::Reactor) and [`blocking`](crate::blocking) always use the system clock.
+/// [`Reactor`](crate::Reactor) and [`blocking`](crate::blocking) always wait in real time.
 ///
 /// This is a handle: clones are the same clock.
 ///
@@ -43,12 +42,12 @@ pub struct ManualClock(Arc<Simulation>);
 impl ManualClock {
     /// A clock that starts at the system's present time.
     pub fn new() -> Self {
-        Self(Simulation::new(None))
+        Self(Arc::new(Simulation::new(None)))
     }
 
     /// Makes this the thread's clock until the guard is dropped.
     pub fn enter(&self) -> ClockGuard {
-        test::enter(self.0.clone())
+        enter(Entered::Simulation(self.0.clone()))
     }
 
     /// The time by this clock.
@@ -65,21 +64,52 @@ impl ManualClock {
     ///
     /// Tasks are woken, and see the final time when their executor polls them. If several threads
     /// advance at once, they take turns.
+    ///
+    /// # Panics
+    ///
+    /// If a callback or a waker does. The other timers still fire first.
     pub fn advance(&self, duration: Duration) {
+        let _guard = self.enter();
         self.0
             .advance(|now| now.saturating_add(clock::nanos(duration)));
+    }
+
+    /// The earliest deadline of this clock's timers, or `None` if no timer will ever fire. A sleep
+    /// counts from its first poll.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.0.next_deadline().map(Instant)
+    }
+
+    /// [Advances](Self::advance) to the [`next_deadline`](Self::next_deadline), and returns the new
+    /// time. An executor or an event loop under test calls this where it would sleep.
+    ///
+    /// ```
+    /// use tickwheel::{Duration, ManualClock, call_after};
+    ///
+    /// let clock = ManualClock::new();
+    /// let (_guard, start) = (clock.enter(), clock.now());
+    /// call_after(Duration::from_secs(5), || println!("five"));
+    /// assert_eq!(clock.advance_to_next(), Some(start + Duration::from_secs(5)));
+    /// assert_eq!(clock.advance_to_next(), None);
+    /// ```
+    pub fn advance_to_next(&self) -> Option<Instant> {
+        let (deadline, _guard) = (self.0.next_deadline()?, self.enter());
+        self.0.advance(|now| now.max(deadline));
+        Some(self.now())
     }
 
     /// Runs a future on this thread with the clock entered, jumping to the next deadline whenever
     /// the future is idle.
     ///
-    /// Make timers inside an `async` block: one that is made in the argument itself comes before the
-    /// clock is entered, and so keeps real time.
-    ///
     /// With no timer pending it waits for another thread to wake the future or to arm one. It cannot
     /// see that other threads or I/O are still busy, so it does jump ahead of those.
+    ///
+    /// # Panics
+    ///
+    /// If a callback does, or the future waits for a timer on the system's clock. Make timers inside
+    /// an `async` block: one that is made in the argument itself comes before the clock is entered.
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
-        let _guard = self.enter();
+        let _guards = (self.enter(), system::forbid());
         let signal = Arc::new(Signal {
             woken: AtomicBool::new(false),
             clock: Arc::downgrade(&self.0),

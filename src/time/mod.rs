@@ -1,13 +1,16 @@
 //! The timers that users call: futures, callbacks, a queue, and waits for plain threads.
 
 pub mod blocking;
+mod bound;
 mod budget;
 pub(crate) mod callback;
 pub mod delay_queue;
 pub(crate) mod interval;
 pub(crate) mod manual_clock;
 pub(crate) mod missed;
-mod simulated;
 pub(crate) mod sleep;
+mod system;
 pub(crate) mod timeout;
+#[cfg_attr(not(feature = "tokio"), path = "no_tokio.rs")]
+mod tokio;
 pub(crate) mod wall;

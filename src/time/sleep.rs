@@ -1,16 +1,21 @@
 //! A future that waits for a deadline.
 
-use super::{budget, simulated::SimulatedTimer};
+use super::{bound::BoundTimer, system::SystemTimer};
 use crate::{
-    clock::{self, Instant, MICROSECOND, test::TestClock},
-    driver::{Found, WakerTicket, is_short, simulation::Simulation},
+    clock::{
+        self, Instant,
+        current::{self, TestClock},
+        simulation::Simulation,
+        start,
+    },
+    driver::handle::Driver,
 };
 use std::{
     fmt,
     mem::{self, ManuallyDrop},
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
     time::Duration,
 };
 
@@ -29,25 +34,42 @@ use std::{
 /// ```
 #[inline(always)]
 pub fn sleep(duration: Duration) -> Sleep {
-    let distance = clock::nanos(duration);
-    let (now, state) = match SimulatedTimer::on_current_clock() {
-        None => (clock::system_now(), State::Unarmed(Outlook::at(distance))),
-        Some(timer) => (timer.now(), State::Simulated(timer)),
-    };
-    Sleep {
-        deadline: now.saturating_add(distance),
-        state: ManuallyDrop::new(state),
+    let length = clock::nanos(duration);
+    match current::test_clock() {
+        None => Sleep::on_system_clock(start::deadline_after(length), length),
+        clock => Sleep::bound(clock, None).after(length),
     }
 }
 
 /// Waits until `deadline`. See [`Sleep`] for the rest.
 #[inline(always)]
 pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
-    let state = SimulatedTimer::on_current_clock()
-        .map_or(State::Unarmed(Outlook::Unknown), State::Simulated);
-    Sleep {
-        deadline: deadline.into().0,
-        state: ManuallyDrop::new(state),
+    let Instant(deadline) = deadline.into();
+    match current::test_clock() {
+        None => Sleep::on_system_clock(deadline, start::time_until(deadline)),
+        clock => Sleep::bound(clock, None).until(deadline),
+    }
+}
+
+impl Driver {
+    /// Like [`sleep`], on this driver whichever thread polls it. A library can use that to impose
+    /// nothing on its application. A test clock still takes precedence.
+    ///
+    /// ```
+    /// use tickwheel::{Driver, Duration};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
+    /// let driver = Driver::builder().thread_name("my-library").build()?;
+    /// driver.sleep(Duration::from_millis(1)).await;
+    /// # Ok(()) }
+    /// ```
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        Sleep::bound(current::test_clock(), Some(self.clone())).after(clock::nanos(duration))
+    }
+
+    /// Like [`sleep_until`], on this driver as [`sleep`](Self::sleep) is.
+    pub fn sleep_until(&self, deadline: impl Into<Instant>) -> Sleep {
+        Sleep::bound(current::test_clock(), Some(self.clone())).until(deadline.into().0)
     }
 }
 
@@ -59,9 +81,12 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
 /// to wake a thread or two. Sleeps that crowd together may be up to 1 ms later still: see
 /// [`DriverBuilder::batching`](crate::DriverBuilder::batching).
 ///
-/// One that is due when it is made or reset completes without involving the driver. So that a loop
-/// of those cannot starve other tasks, about one in 128 wakes its task and is `Pending` first, also
-/// in a biased `select!`. To ask whether the time has come, use [`is_elapsed`](Self::is_elapsed).
+/// One that is due when it is made or reset is ready at its first poll, unless its task has used up
+/// its turn: under tokio that is the task's budget, and elsewhere 128 due timers in a row. To ask
+/// whether the time has come, use [`is_elapsed`](Self::is_elapsed).
+///
+/// Under tokio, one that falls due later completes only after the runtime has polled I/O, as tokio's
+/// own does. A reply that came in time is therefore seen first, however busy the runtime was.
 ///
 /// # Cancel safety
 ///
@@ -69,50 +94,47 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
 ///
 /// # Panics
 ///
-/// Polling panics if the default driver has yet to start and the system refuses its thread or
-/// descriptors. The next poll tries again.
+/// Polling panics if the default driver has yet to start and the system refuses its thread. The next
+/// poll tries again.
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct Sleep {
     deadline: u64,
-    /// Only `Simulated` has anything to drop. `release` does that, which keeps the inlined part of
-    /// a sleep's drop to one comparison.
-    state: ManuallyDrop<State>,
+    /// `release` drops this, which keeps the inlined part of a sleep's drop to one comparison.
+    timer: ManuallyDrop<Timer>,
 }
 
 const _: () = assert!(size_of::<Sleep>() <= 24);
 
-enum State {
-    Unarmed(Outlook),
-    Armed(WakerTicket),
-    /// A sleep keeps the clock that was current when it was made.
-    Simulated(Box<SimulatedTimer>),
-}
-
-/// What is known of an unarmed sleep's deadline, which spares most polls a look at the clock.
-#[derive(Clone, Copy, PartialEq)]
-enum Outlook {
-    Long,
-    Short,
-    Unknown,
-    Due,
-    /// Due, and it has returned `Pending` to let other tasks run.
-    Yielded,
-}
-
-impl Outlook {
-    #[inline]
-    fn at(distance: u64) -> Self {
-        match distance {
-            _ if !is_short(distance) => Self::Long,
-            // It may well be due by the time it is polled.
-            1..MICROSECOND => Self::Unknown,
-            0 => Self::Due,
-            _ => Self::Short,
-        }
-    }
+enum Timer {
+    System(SystemTimer),
+    Bound(Box<BoundTimer>),
 }
 
 impl Sleep {
+    #[inline(always)]
+    fn on_system_clock(deadline: u64, length: u64) -> Self {
+        let timer = ManuallyDrop::new(Timer::System(SystemTimer::new(length)));
+        Self { deadline, timer }
+    }
+
+    #[cold]
+    fn bound(clock: Option<TestClock>, driver: Option<Driver>) -> Self {
+        let timer = ManuallyDrop::new(Timer::Bound(BoundTimer::new(clock, driver)));
+        Self { deadline: 0, timer }
+    }
+
+    #[inline(never)]
+    fn after(mut self, length: u64) -> Self {
+        self.restart(self.deadline_after(length), length);
+        self
+    }
+
+    #[inline(never)]
+    fn until(mut self, deadline: u64) -> Self {
+        Pin::new(&mut self).reset(Instant(deadline));
+        self
+    }
+
     /// When it completes.
     #[inline]
     pub fn deadline(&self) -> Instant {
@@ -140,7 +162,9 @@ impl Sleep {
     /// ```
     #[inline]
     pub fn reset(self: Pin<&mut Self>, deadline: impl Into<Instant>) {
-        self.get_mut().move_to(deadline.into().0, Outlook::Unknown);
+        let Instant(deadline) = deadline.into();
+        self.get_mut()
+            .move_to(deadline, || start::time_until(deadline));
     }
 
     /// Lets it complete up to `tolerance` late, so that it can share a wake-up with other timers.
@@ -161,146 +185,117 @@ impl Sleep {
 
     #[inline]
     pub(super) fn add_slack(&mut self, tolerance: Duration) {
-        // Powers of two, so that a finer grid contains every coarser one.
-        let grid = 1 << (clock::nanos(tolerance) | 1).ilog2();
-        let deadline = self
-            .deadline
-            .checked_next_multiple_of(grid)
-            .unwrap_or(self.deadline);
-        let long = matches!(*self.state, State::Unarmed(Outlook::Long));
-        self.move_to(
-            deadline,
-            if long {
-                Outlook::Long
-            } else {
-                Outlook::Unknown
-            },
-        );
+        let origin = self.simulation().map_or(0, |simulation| simulation.origin);
+        let deadline = round_up(self.deadline, origin, tolerance);
+        match *self.timer {
+            Timer::System(SystemTimer::Unarmed(_)) => self.deadline = deadline,
+            _ if deadline == self.deadline => {}
+            _ => Pin::new(self).reset(Instant(deadline)),
+        }
     }
 
-    /// `reset`, for a caller that has a recent reading of the clock.
+    /// `reset`, for a caller that knows how long the timer is. A length of zero makes it due.
     #[inline]
-    pub(super) fn restart(&mut self, deadline: u64, now: u64) {
-        self.move_to(deadline, Outlook::at(deadline.saturating_sub(now)));
+    pub(super) fn restart(&mut self, deadline: u64, length: u64) {
+        self.move_to(deadline, || length);
     }
 
     #[inline(always)]
-    fn move_to(&mut self, deadline: u64, outlook: Outlook) {
+    fn move_to(&mut self, deadline: u64, length: impl FnOnce() -> u64) {
         let old = mem::replace(&mut self.deadline, deadline);
-        match &mut *self.state {
-            State::Unarmed(known) => *known = outlook,
-            &mut State::Armed(ticket) => {
-                if let Err(waker) = ticket.reset(old, deadline) {
-                    self.set(State::Unarmed(outlook));
-                    waker.into_iter().for_each(Waker::wake);
-                }
-            }
-            State::Simulated(timer) => timer.reset(deadline),
+        match &mut *self.timer {
+            Timer::System(timer) => timer.reset(old, deadline, length),
+            Timer::Bound(timer) => timer.reset(old, deadline, length),
         }
     }
 
     /// Cancels the timer and forgets the waker, until the next poll.
     pub(super) fn disarm(&mut self) {
-        match &mut *self.state {
-            State::Unarmed(_) => {}
-            &mut State::Armed(ticket) => {
-                self.set(State::Unarmed(Outlook::Unknown));
-                ticket.cancel(self.deadline);
-            }
-            State::Simulated(timer) => drop(timer.cancel()),
+        match &mut *self.timer {
+            Timer::System(timer) => timer.disarm(self.deadline),
+            Timer::Bound(timer) => timer.disarm(self.deadline),
         }
     }
 
-    /// Changes between the two states that have nothing to drop.
+    /// Whether it has been polled and has not been seen to expire.
     #[inline(always)]
-    fn set(&mut self, state: State) {
-        self.state = ManuallyDrop::new(state);
+    pub(super) fn is_armed(&self) -> bool {
+        match &*self.timer {
+            Timer::System(timer) => matches!(timer, SystemTimer::Armed(_)),
+            Timer::Bound(timer) => timer.is_armed(),
+        }
     }
 
-    pub(super) fn simulation(&self) -> Option<&Arc<Simulation>> {
-        match &*self.state {
-            State::Simulated(timer) => Some(&timer.simulation),
-            _ => None,
+    /// Whether it is due, and has been `Pending` because its task's turn was used up.
+    #[inline(always)]
+    pub(super) fn has_yielded(&self) -> bool {
+        match &*self.timer {
+            Timer::System(timer) => timer.yields().any(),
+            Timer::Bound(timer) => timer.yields().any(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn simulation(&self) -> Option<Arc<Simulation>> {
+        match &*self.timer {
+            Timer::System(_) => None,
+            Timer::Bound(timer) => timer.simulation(),
         }
     }
 
     /// The time by this sleep's clock.
     #[inline]
     pub(super) fn now(&self) -> u64 {
-        self.simulation()
-            .map_or_else(clock::system_now, |simulation| simulation.now())
-    }
-
-    #[inline(never)]
-    fn arm(&mut self, short: bool, cx: &mut Context<'_>) -> Poll<()> {
-        match WakerTicket::arm(self.deadline, short, cx.waker()) {
-            Some(ticket) => {
-                self.set(State::Armed(ticket));
-                Poll::Pending
-            }
-            None => self.poll_due(cx),
+        match &*self.timer {
+            Timer::System(_) => clock::system_now(),
+            Timer::Bound(timer) => timer.now(),
         }
     }
 
-    #[inline(never)]
-    fn poll_unknown(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        match self.deadline.saturating_sub(clock::system_now()) {
-            0 => self.poll_due(cx),
-            distance => self.arm(is_short(distance), cx),
+    /// The deadline of a timer on this sleep's clock that starts now.
+    #[inline]
+    pub(super) fn deadline_after(&self, length: u64) -> u64 {
+        match self.simulation() {
+            None => start::deadline_after(length),
+            Some(simulation) => simulation.now().saturating_add(length),
         }
     }
 
+    /// `poll`, for a holder of many deadlines. On completion it returns a time through which those
+    /// that have passed are due as well, without overtaking any I/O. That can be later than now.
     #[inline(never)]
-    fn poll_due(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let mut yielded = matches!(*self.state, State::Unarmed(Outlook::Yielded));
-        let poll = budget::poll(self, &mut yielded, cx);
-        self.set(State::Unarmed(if yielded {
-            Outlook::Yielded
-        } else {
-            Outlook::Due
-        }));
-        poll
-    }
-
-    /// Polls a sleep that is armed or simulated.
-    #[inline(never)]
-    fn poll_registered(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let State::Armed(ticket) = &*self.state else {
-            return self.poll_simulated(cx);
-        };
-        match ticket.poll(self.deadline, cx.waker()) {
-            Found::Pending => Poll::Pending,
-            Found::Fired => {
-                self.set(State::Unarmed(Outlook::Due));
-                Poll::Ready(())
-            }
-            Found::Elsewhere => {
-                self.disarm();
-                self.poll_unknown(cx)
-            }
-        }
-    }
-
-    #[cold]
-    fn poll_simulated(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let State::Simulated(timer) = &mut *self.state else {
-            unreachable!("the other states are polled elsewhere");
-        };
-        let waited = timer.is_armed();
-        match timer.poll(self.deadline, cx.waker()) {
-            false => Poll::Pending,
-            true if waited => Poll::Ready(()),
-            true => budget::poll(&**timer, &mut timer.yielded, cx),
+    pub(super) fn poll_through(&mut self, cx: &mut Context<'_>) -> Poll<u64> {
+        match &mut *self.timer {
+            Timer::System(timer) => timer.poll(self.deadline, None, cx),
+            Timer::Bound(timer) => timer.poll(self.deadline, cx),
         }
     }
 
     #[inline(never)]
     fn release(&mut self) {
-        match *self.state {
-            State::Armed(ticket) => ticket.cancel(self.deadline),
-            _ => *self.state = State::Unarmed(Outlook::Due),
+        match *self.timer {
+            Timer::System(SystemTimer::Armed(registration)) => registration.cancel(self.deadline),
+            _ => {
+                self.disarm();
+                *self.timer = Timer::System(SystemTimer::new(0));
+            }
         }
     }
+}
+
+/// Rounds a deadline up by at most `tolerance`, to a grid that starts at its clock's origin. The
+/// grids are powers of two, so that a finer one contains every coarser one.
+#[inline]
+pub(super) fn round_up(deadline: u64, origin: u64, tolerance: Duration) -> u64 {
+    let grid = 1 << (clock::nanos(tolerance) | 1).ilog2();
+    let rounded = || {
+        origin.checked_add(
+            deadline
+                .checked_sub(origin)?
+                .checked_next_multiple_of(grid)?,
+        )
+    };
+    rounded().unwrap_or(deadline)
 }
 
 impl Future for Sleep {
@@ -308,21 +303,15 @@ impl Future for Sleep {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let this = self.get_mut();
-        match *this.state {
-            State::Unarmed(Outlook::Long) => this.arm(false, cx),
-            State::Unarmed(Outlook::Short) => this.arm(true, cx),
-            State::Unarmed(Outlook::Unknown) => this.poll_unknown(cx),
-            State::Unarmed(Outlook::Due | Outlook::Yielded) => this.poll_due(cx),
-            State::Armed(_) | State::Simulated(_) => this.poll_registered(cx),
-        }
+        self.get_mut().poll_through(cx).map(drop)
     }
 }
 
 impl Drop for Sleep {
     #[inline(always)]
     fn drop(&mut self) {
-        if !matches!(*self.state, State::Unarmed(_)) {
+        use SystemTimer::{Due, Unarmed};
+        if !matches!(*self.timer, Timer::System(Unarmed(_) | Due(_))) {
             self.release();
         }
     }

@@ -1,17 +1,21 @@
 //! A future with a deadline.
 
-use super::sleep::{Sleep, sleep, sleep_until};
+use super::{
+    budget::Turn,
+    sleep::{Sleep, sleep, sleep_until},
+};
 use crate::{clock::Instant, error::Elapsed};
 use std::{
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
 /// Gives a future until `duration` from this call to finish.
 ///
 /// The future is always polled first, so one that is ready succeeds however late it is, and arms
-/// no timer.
+/// no timer. Under tokio, neither a busy runtime nor a spent budget turns a result that came in time
+/// into an error.
 ///
 /// # Errors
 ///
@@ -36,8 +40,7 @@ pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoF
     }
 }
 
-/// Gives a future until `deadline` to finish. It is like [`timeout`], but reads no clock if the
-/// future is ready at once.
+/// Gives a future until `deadline` to finish. It is otherwise like [`timeout`].
 ///
 /// # Errors
 ///
@@ -103,10 +106,23 @@ impl<F: Future> Future for Timeout<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        match this.future.poll(cx) {
-            Poll::Ready(output) => Poll::Ready(Ok(output)),
-            Poll::Pending => Pin::new(this.sleep).poll(cx).map(|()| Err(Elapsed(()))),
+        let mut this = self.project();
+        let (was_armed, turn) = (
+            this.sleep.is_armed(),
+            this.sleep.has_yielded().then(Turn::observe),
+        );
+        if let Poll::Ready(output) = this.future.as_mut().poll(cx) {
+            return Poll::Ready(Ok(output));
         }
+        // A future that yields gets another turn, but one that always does must still time out.
+        if !turn.is_some_and(|turn| turn.was_used_up()) {
+            ready!(Pin::new(this.sleep).poll(cx));
+        }
+        // The timer may have fired after the future was polled, and a result have come in between.
+        let last_look = was_armed.then(|| this.future.poll(cx));
+        Poll::Ready(match last_look {
+            Some(Poll::Ready(output)) => Ok(output),
+            _ => Err(Elapsed(())),
+        })
     }
 }

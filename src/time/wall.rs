@@ -3,19 +3,17 @@
 //! It is an ordinary sleep for the time that remains, worked out again whenever the wall clock is
 //! stepped and whenever that sleep ends.
 
-use super::{
-    budget,
-    sleep::{Sleep, sleep},
-};
+use super::sleep::{Sleep, sleep};
 use crate::{
-    clock,
-    driver::wall::{StepListeners, system_listeners},
-    sys::Process,
+    clock::{self, simulation::Simulation, wall::StepListeners},
+    driver::wall::system_listeners,
     wheel::Key,
 };
 use std::{
     fmt,
     pin::Pin,
+    ptr,
+    sync::Arc,
     task::{Context, Poll, ready},
     time::{Duration, SystemTime},
 };
@@ -27,7 +25,8 @@ const RECHECK: Duration = Duration::from_secs(1);
 ///
 /// Unlike [`sleep_until`](crate::sleep_until), this counts time spent suspended and follows steps of
 /// the clock in either direction. On Linux and Android the kernel reports those, to a thread that
-/// the first such sleep starts. Elsewhere the sleep looks at the clock once a second.
+/// the first such sleep starts. Elsewhere, or if that thread or its descriptor is not to be had, the
+/// sleep looks at the clock once a second.
 ///
 /// Under a [`ManualClock`](crate::ManualClock) it follows that clock's wall time.
 ///
@@ -41,13 +40,13 @@ const RECHECK: Duration = Duration::from_secs(1);
 /// # }
 /// ```
 pub fn sleep_until_wall(deadline: SystemTime) -> WallSleep {
-    WallSleep {
+    let mut wall = WallSleep {
         deadline,
-        sleep: sleep(Duration::MAX),
+        sleep: sleep(Duration::ZERO),
         listener: None,
-        process: Process::current(),
-        yielded: false,
-    }
+    };
+    wall.sleep_for(wall.time_left());
+    wall
 }
 
 /// The future that [`sleep_until_wall`] returns.
@@ -58,16 +57,43 @@ pub fn sleep_until_wall(deadline: SystemTime) -> WallSleep {
 ///
 /// # Panics
 ///
-/// Polling panics as [`Sleep`] does, and likewise if the system refuses the thread or descriptor
-/// that watches the wall clock.
+/// Polling panics as [`Sleep`] does.
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct WallSleep {
     deadline: SystemTime,
     sleep: Sleep,
-    listener: Option<Key>,
-    /// Whose listeners `listener` is among.
-    process: Process,
-    yielded: bool,
+    listener: Option<Listener>,
+}
+
+/// A place among those who hear of a clock's steps.
+struct Listener {
+    clock: WallClock,
+    key: Option<Key>,
+}
+
+enum WallClock {
+    System(&'static StepListeners),
+    Simulated(Arc<Simulation>),
+}
+
+impl WallClock {
+    fn listeners(&self) -> &StepListeners {
+        match self {
+            Self::System(listeners) => listeners,
+            Self::Simulated(simulation) => &simulation.wall_listeners,
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        // In a child of `fork`, the parent's listeners may be locked for ever.
+        let is_inherited = matches!(self.clock, WallClock::System(listeners)
+            if !system_listeners().is_some_and(|own| ptr::eq(own, listeners)));
+        if let Some(key) = self.key.filter(|_| !is_inherited) {
+            self.clock.listeners().forget(key);
+        }
+    }
 }
 
 impl WallSleep {
@@ -76,25 +102,32 @@ impl WallSleep {
         self.deadline
     }
 
-    fn listeners(sleep: &Sleep) -> Option<&StepListeners> {
-        match sleep.simulation() {
-            Some(simulation) => Some(&simulation.wall_listeners),
-            None => system_listeners(),
-        }
+    fn time_left(&self) -> Duration {
+        let simulation = self.sleep.simulation();
+        let now = simulation.map_or_else(SystemTime::now, |clock| clock.wall_now());
+        self.deadline.duration_since(now).unwrap_or_default()
     }
 
-    /// Whether it has been listening all along, or `None` if there is nothing to listen to.
-    fn listen(&mut self, cx: &Context<'_>) -> Option<bool> {
-        if !self.process.is_current() {
-            (self.listener, self.process) = (None, Process::current());
-        }
-        Some(Self::listeners(&self.sleep)?.listen(&mut self.listener, cx.waker().clone()))
+    fn sleep_for(&mut self, left: Duration) {
+        let length = clock::nanos(match self.listener {
+            Some(_) => left,
+            None => left.min(RECHECK),
+        });
+        let deadline = self.sleep.now().saturating_add(length);
+        self.sleep.restart(deadline, length);
     }
 
-    fn stop_listening(&mut self) {
-        if let Some(key) = self.listener.take().filter(|_| self.process.is_current()) {
-            Self::listeners(&self.sleep).inspect(|listeners| listeners.forget(key));
-        }
+    /// Returns whether it has been listening all along, and so has missed no step.
+    fn listen(&mut self, cx: &Context<'_>) -> bool {
+        let clock = (self.sleep.simulation().map(WallClock::Simulated))
+            .or_else(|| system_listeners().map(WallClock::System));
+        let Some(clock) = clock else {
+            self.listener = None;
+            return false;
+        };
+        (self.listener).take_if(|old| !ptr::eq(old.clock.listeners(), clock.listeners()));
+        let Listener { clock, key } = self.listener.get_or_insert(Listener { clock, key: None });
+        clock.listeners().listen(key, cx.waker().clone())
     }
 }
 
@@ -103,38 +136,19 @@ impl Future for WallSleep {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        // Listen before looking, so that no step falls in between.
-        let listening = this.listen(cx);
-        if listening == Some(true) {
-            ready!(Pin::new(&mut this.sleep).poll(cx));
+        // It listens before it looks, so that no step falls in between.
+        if !this.listen(cx) && !this.sleep.is_elapsed() {
+            this.sleep_for(this.time_left());
         }
         loop {
-            let wall = this
-                .sleep
-                .simulation()
-                .map_or_else(SystemTime::now, |clock| clock.wall_now());
-            let left = this.deadline.duration_since(wall).unwrap_or_default();
-            if left.is_zero() {
-                this.stop_listening();
-                this.sleep.disarm();
-                return budget::poll(this, &mut this.yielded, cx);
-            }
-            let wait = if listening.is_some() {
-                left
-            } else {
-                left.min(RECHECK)
-            };
-            let now = this.sleep.now();
-            this.sleep
-                .restart(now.saturating_add(clock::nanos(wait)), now);
             ready!(Pin::new(&mut this.sleep).poll(cx));
+            match this.time_left() {
+                Duration::ZERO => break,
+                left => this.sleep_for(left),
+            }
         }
-    }
-}
-
-impl Drop for WallSleep {
-    fn drop(&mut self) {
-        self.stop_listening();
+        this.listener = None;
+        Poll::Ready(())
     }
 }
 

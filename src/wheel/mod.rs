@@ -337,7 +337,7 @@ impl<T> Wheel<T> {
     /// cascades in the call that fills it.
     #[cfg(feature = "std")]
     #[inline]
-    pub(crate) fn next_chore(&self) -> u64 {
+    pub(crate) fn next_cascade(&self) -> u64 {
         u64::MAX
     }
 

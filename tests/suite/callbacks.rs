@@ -161,7 +161,7 @@ fn a_repeating_callback_keeps_its_phase_through_panics() {
         note();
         assert_ne!(start.elapsed(), us(666), "on purpose");
     });
-    clock.advance(ms(333));
+    assert!(panic_message(|| clock.advance(ms(333))).contains("on purpose"));
     assert!(beat.cancel() && !beat.cancel() && !beat.reset(ms(1)));
     clock.advance(HOUR);
     assert_eq!(ran.take(), Vec::from_iter((1..=1000).map(|n| n * us(333))));

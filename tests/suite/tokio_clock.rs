@@ -4,13 +4,13 @@ use crate::{delay_queue::next, support::*};
 use std::{future::pending, pin::Pin};
 use tickwheel::{
     DelayQueue, Duration, Instant, MissedTickBehavior, call_after, call_every, interval, sleep,
-    timeout, tokio::follow_clock,
+    timeout,
 };
 use tokio::time;
 
 #[tokio::test(start_paused = true)]
 async fn thirty_years_pass_at_once() {
-    let (_guard, start) = (follow_clock(), Instant::now());
+    let start = Instant::now();
     assert!(timeout(30 * YEAR, sleep(Duration::MAX)).await.is_err());
     assert_eq!(start.elapsed(), 30 * YEAR);
     assert_eq!(time::Instant::from(Instant::now()), time::Instant::now());
@@ -18,7 +18,7 @@ async fn thirty_years_pass_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn advance_moves_time_exactly_and_fires_what_is_due() {
-    let (_guard, start, task) = (follow_clock(), Instant::now(), Task::new());
+    let (start, task) = (Instant::now(), Task::new());
     let mut nap = task.start(sleep(ms(10)));
     time::advance(us(1500)).await;
     tickwheel::sleep_until(time::Instant::now()).await;
@@ -31,7 +31,7 @@ async fn advance_moves_time_exactly_and_fires_what_is_due() {
 
 #[tokio::test(start_paused = true)]
 async fn timers_of_both_libraries_mix_in_order() {
-    let (_guard, start, log) = (follow_clock(), Instant::now(), Log::new());
+    let (start, log) = (Instant::now(), Log::new());
     let delays = Vec::from_iter((0..200).map(|n| ms(1 + n * 77 % 200).saturating_mul(31)));
     for (number, &delay) in delays.iter().enumerate() {
         let note = log.writer(move || (delay, start.elapsed()));
@@ -53,7 +53,7 @@ async fn timers_of_both_libraries_mix_in_order() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reset_or_dropped_timer_leaves_no_stop_for_auto_advance() {
-    let (_guard, start) = (follow_clock(), Instant::now());
+    let start = Instant::now();
     for (first, then) in [(ms(1), secs(5)), (HOUR, secs(10))] {
         let mut nap = Task::new().start(sleep(first));
         Pin::new(&mut nap).reset(start + then);
@@ -72,7 +72,7 @@ async fn a_reset_or_dropped_timer_leaves_no_stop_for_auto_advance() {
 
 #[tokio::test(start_paused = true)]
 async fn intervals_queues_and_repeating_callbacks_follow() {
-    let (_guard, start, runs) = (follow_clock(), Instant::now(), Log::new());
+    let (start, runs) = (Instant::now(), Log::new());
     let (mut ticks, mut queue) = (interval(secs(1)), DelayQueue::new());
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     time::advance(8 * HOUR).await;
@@ -89,7 +89,7 @@ async fn intervals_queues_and_repeating_callbacks_follow() {
 
 #[tokio::test(start_paused = true)]
 async fn a_callback_that_is_already_due_runs_without_time_passing() {
-    let (_guard, start) = (follow_clock(), Instant::now());
+    let start = Instant::now();
     let (sender, receiver) = tokio::sync::oneshot::channel();
     call_after(Duration::ZERO, || sender.send(Instant::now()).unwrap());
     assert_eq!(time::timeout(HOUR, receiver).await, Ok(Ok(start)));
@@ -97,7 +97,7 @@ async fn a_callback_that_is_already_due_runs_without_time_passing() {
 
 #[tokio::test]
 async fn the_clock_can_be_paused_and_resumed_under_pending_timers() {
-    let (_guard, start) = (follow_clock(), Instant::now());
+    let start = Instant::now();
     let long = Task::new().start(timeout(HOUR, pending::<()>()));
     checked_sleep(ms(2)).await;
     time::pause();
@@ -111,8 +111,7 @@ fn a_runtime_that_shuts_down_fires_nothing_early() {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_time().start_paused(true).build().unwrap();
     let ran = Log::new();
-    let (_guard, call) =
-        runtime.block_on(async { (follow_clock(), call_after(HOUR, ran.writer(|| ()))) });
+    let call = runtime.block_on(async { call_after(HOUR, ran.writer(|| ())) });
     drop(runtime);
-    assert!(ran.len() == 0 && call.cancel());
+    assert!(ran.len() == 0 && !call.reset(Duration::ZERO));
 }

@@ -3,6 +3,8 @@
 use crate::support::*;
 use std::{
     future::{pending, poll_fn},
+    mem::forget,
+    panic::{AssertUnwindSafe, catch_unwind},
     pin::{Pin, pin},
     ptr,
     sync::{
@@ -64,7 +66,8 @@ fn without_deadlock(test: fn(&dyn Fn())) {
         let (_report, _driver) = (report, own_driver(Driver::builder()));
         test(&|| {});
         let (clock, _, _guard) = manual_clock();
-        test(&|| clock.advance(ms(2)));
+        // The clock passes a panic on after it has fired everything. Its payload may panic too.
+        test(&|| _ = catch_unwind(AssertUnwindSafe(|| clock.advance(ms(2)))).map_err(forget));
     });
     done.wait(1);
     thread.join().unwrap();
@@ -276,9 +279,10 @@ fn a_select_over_many_due_timers_keeps_yielding() {
                 .iter_mut()
                 .all(|each| each.poll_tick(&mut cx).is_pending())
         };
+        // Twice in a row after every 128, since some combinators try again after once.
         let yields = (0..12_800).filter(|_| none_ready()).count();
         assert!(
-            (90..=110).contains(&yields),
+            (180..=220).contains(&yields),
             "{count} timers yielded {yields} times"
         );
     }

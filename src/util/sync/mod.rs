@@ -15,12 +15,12 @@ use model as parts;
 use native as parts;
 
 pub(crate) use parts::{
-    ArrayQueue, AtomicBool, AtomicU64, Backoff, Condvar, MutexGuard, OnceLock, UnsafeCell, fence,
-    leak, spin_loop, thread, thread_local,
+    ArrayQueue, AtomicBool, AtomicPtr, AtomicU64, Backoff, Condvar, MutexGuard, OnceLock,
+    UnsafeCell, fence, leak, spin_loop, thread, thread_local,
 };
 pub(crate) use std::sync::atomic::Ordering;
 
-use std::sync::{PoisonError, TryLockError};
+use std::sync::PoisonError;
 
 /// A mutex without poisoning: no user code runs under ours, so a panic leaves nothing half done.
 #[derive(Default)]
@@ -33,14 +33,6 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         unpoison(self.0.lock())
-    }
-
-    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        match self.0.try_lock() {
-            Ok(guard) => Some(guard),
-            Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
     }
 }
 

@@ -7,7 +7,7 @@ pub(crate) use std::{
     hint::spin_loop,
     sync::{
         Condvar, Mutex, MutexGuard, OnceLock,
-        atomic::{AtomicBool, AtomicU64, fence},
+        atomic::{AtomicBool, AtomicPtr, AtomicU64, fence},
     },
     thread, thread_local,
 };

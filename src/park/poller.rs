@@ -1,8 +1,8 @@
-//! A mio `Poll` that also wakes for a [`Bell`].
+//! A mio `Poll` that also returns at a [`Wakeup`].
 
 use super::{
-    bell::{Bell, Ringer},
-    wait::{Bed, Wait},
+    wait::{Park, Wait},
+    wakeup::{Signal, Wakeup},
 };
 use crate::{
     clock::{self, NEVER},
@@ -24,12 +24,10 @@ pub const RESERVED_TOKENS: RangeInclusive<Token> = ALARM..=Token(usize::MAX);
 
 pub(crate) struct Poller {
     poll: Poll,
-    pub(crate) bell: Arc<Bell>,
+    pub(crate) wakeup: Arc<Wakeup>,
     /// The due time that the alarm is known to be set for, and not yet to have rung for. A loop
     /// that is busy with I/O then makes no system call for its timers.
-    synced: Option<u64>,
-    /// Whether the last poll reported the alarm.
-    rang: bool,
+    armed_for: Option<u64>,
 }
 
 impl Poller {
@@ -38,9 +36,8 @@ impl Poller {
         let alarm = Alarm::in_poll(poll.registry(), ALARM)?;
         Ok(Self {
             poll,
-            bell: Arc::new(Bell::new(Ringer::Alarm(alarm), wait)),
-            synced: Some(NEVER),
-            rang: false,
+            wakeup: Wakeup::new(Signal::Alarm(alarm), wait),
+            armed_for: Some(NEVER),
         })
     }
 
@@ -48,19 +45,20 @@ impl Poller {
         self.poll.registry()
     }
 
-    /// [`Bell::reset`], for a waiter that relies on `synced`.
+    /// [`Wakeup::reset`], keeping `armed_for` right.
     #[inline]
     pub(crate) fn reset(&mut self, at: u64) {
-        if Some(self.bell.reset(at)) != self.synced || Some(at) != self.synced {
-            self.synced = None;
+        if Some(self.wakeup.reset(at)) != self.armed_for || Some(at) != self.armed_for {
+            self.armed_for = None;
         }
     }
 
-    pub(crate) fn sync(&mut self) {
-        sync(&self.bell, &mut self.synced);
+    /// [`Wakeup::rearm`], unless the alarm is already right.
+    pub(crate) fn rearm(&mut self) {
+        rearm(&self.wakeup, &mut self.armed_for);
     }
 
-    /// Waits until the bell is due, I/O is ready or `max_wait` has passed, and returns the time.
+    /// Waits until the wake-up is due, I/O is ready or `max_wait` has passed, and returns the time.
     /// It looks for I/O at least once.
     #[inline]
     pub(crate) fn wait(
@@ -72,53 +70,35 @@ impl Poller {
             Some(max_wait) => clock::system_now().saturating_add(clock::nanos(max_wait)),
             None => NEVER,
         };
-        let Self {
-            poll,
-            bell,
-            synced,
-            rang,
-        } = self;
-        let mut bed = InPoll {
-            poll,
-            bell,
-            synced,
-            rang,
+        let mut park = InPoll {
+            poll: &mut self.poll,
+            wakeup: &self.wakeup,
+            armed_for: &mut self.armed_for,
             events,
             limit,
             polled: false,
             result: Ok(()),
         };
-        let mut now = bell.wait_in(&mut bed);
-        if !bed.polled {
-            let _ = bed.glance(now);
+        let mut now = self.wakeup.wait_in(&mut park);
+        if !park.polled {
+            let _ = park.poll(now);
             now = clock::system_now();
         }
-        bed.result.map(|()| now)
-    }
-
-    /// Waits for the bell, for a thread that has no I/O and has changed the due time.
-    pub(crate) fn wait_for_bell(&mut self, events: &mut Events) {
-        self.synced = None;
-        if self.bell.due() > clock::system_now() {
-            // Polling our own descriptor fails only if someone else has closed it.
-            self.wait(events, None)
-                .expect("the timer thread's poller works");
-        }
+        park.result.map(|()| now)
     }
 }
 
-fn sync(bell: &Bell, synced: &mut Option<u64>) {
-    let due = bell.due();
-    if synced.replace(due) != Some(due) {
-        bell.sync();
+fn rearm(wakeup: &Wakeup, armed_for: &mut Option<u64>) {
+    let due = wakeup.latest_due();
+    if armed_for.replace(due) != Some(due) {
+        wakeup.rearm();
     }
 }
 
 struct InPoll<'a> {
     poll: &'a mut Poll,
-    bell: &'a Bell,
-    synced: &'a mut Option<u64>,
-    rang: &'a mut bool,
+    wakeup: &'a Wakeup,
+    armed_for: &'a mut Option<u64>,
     events: &'a mut Events,
     limit: u64,
     polled: bool,
@@ -126,9 +106,9 @@ struct InPoll<'a> {
 }
 
 impl InPoll<'_> {
-    fn poll(&mut self, timeout: Option<Duration>) -> ControlFlow<()> {
-        (self.polled, *self.rang) = (true, false);
-        let alarm = self.bell.alarm().expect("a poller's bell has an alarm");
+    fn poll_for(&mut self, timeout: Option<Duration>) -> ControlFlow<()> {
+        self.polled = true;
+        let alarm = self.wakeup.alarm().expect("a poller has an alarm");
         match alarm.wait(self.poll, self.events, timeout) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                 self.result = Err(error);
@@ -139,41 +119,42 @@ impl InPoll<'_> {
         let mut flow = ControlFlow::Continue(());
         for event in self.events.iter() {
             match event.token() {
-                ALARM => (*self.synced, *self.rang) = (None, true),
+                ALARM => *self.armed_for = None,
                 _ => flow = ControlFlow::Break(()),
             }
         }
         if flow.is_continue() && !self.events.is_empty() && self.events.capacity() == 1 {
             // The alarm took the only room, which I/O may have wanted.
-            return self.poll(Some(Duration::ZERO));
+            return self.poll_for(Some(Duration::ZERO));
         }
         flow
     }
 }
 
-impl Bed for InPoll<'_> {
+impl Park for InPoll<'_> {
     #[inline]
     fn deadline(&self) -> u64 {
-        self.bell.due()
+        self.wakeup.due()
     }
 
-    fn sleep(&mut self, now: u64, _until: u64) -> ControlFlow<()> {
+    fn park(&mut self, now: u64, _until: u64) -> ControlFlow<()> {
         if now >= self.limit {
             return ControlFlow::Break(());
         }
-        // An alarm that has just rung needs no turning off. If it has been set again since, that
-        // costs one wake-up for nothing. `note` sees the latest due time, which a load need not.
-        if !(*self.rang && self.bell.note(NEVER) == NEVER) {
-            sync(self.bell, self.synced);
+        rearm(self.wakeup, self.armed_for);
+        let timeout = (self.limit != NEVER).then(|| Duration::from_nanos(self.limit - now));
+        let flow = self.poll_for(timeout);
+        if flow.is_continue() {
+            // An alarm that is the poll's own timeout rings without an event.
+            *self.armed_for = None;
         }
-        let flow = self.poll((self.limit != NEVER).then(|| Duration::from_nanos(self.limit - now)));
-        self.bell.woke();
+        self.wakeup.learn_delay();
         flow
     }
 
     #[inline]
-    fn glance(&mut self, now: u64) -> ControlFlow<()> {
-        self.poll(Some(Duration::ZERO))?;
+    fn poll(&mut self, now: u64) -> ControlFlow<()> {
+        self.poll_for(Some(Duration::ZERO))?;
         if now >= self.limit {
             ControlFlow::Break(())
         } else {

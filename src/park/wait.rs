@@ -28,13 +28,13 @@ pub enum Wait {
 }
 
 /// Where a thread waits: a poller, or a futex. `Break` ends the wait before the deadline.
-pub(crate) trait Bed {
+pub(crate) trait Park {
     /// It may move while the thread waits.
     fn deadline(&self) -> u64;
     /// Blocks until about `until`, or less long.
-    fn sleep(&mut self, now: u64, until: u64) -> ControlFlow<()>;
-    /// Looks for a reason to stop spinning.
-    fn glance(&mut self, _now: u64) -> ControlFlow<()> {
+    fn park(&mut self, now: u64, until: u64) -> ControlFlow<()>;
+    /// Looks, without blocking, for a reason to stop spinning.
+    fn poll(&mut self, _now: u64) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
 }
@@ -43,8 +43,8 @@ pub(crate) trait Bed {
 const LONGEST_SPIN: u64 = 1_000 * MILLISECOND;
 /// A shorter sleep costs more CPU than spinning does.
 const SHORTEST_SLEEP: u64 = 10 * MICROSECOND;
-/// This close to the deadline a glance, which may be a system call, would overshoot it.
-const LAST_GLANCE: u64 = MICROSECOND;
+/// This close to the deadline a poll, which may be a system call, would overshoot it.
+const LAST_POLL: u64 = MICROSECOND;
 
 /// Tracks the 96th percentile of the kernel's wake-up delay.
 pub(crate) struct Margin(AtomicU64);
@@ -95,25 +95,25 @@ impl Wait {
         }
     }
 
-    /// Sleeps and then spins until the bed's deadline or a `Break`, and returns the time.
+    /// Sleeps and then spins until the deadline of `park` or a `Break`, and returns the time.
     #[inline]
-    pub(crate) fn until_deadline(self, margin: &Margin, bed: &mut impl Bed) -> u64 {
+    pub(crate) fn until_deadline(self, margin: &Margin, park: &mut impl Park) -> u64 {
         let mut now = clock::system_now();
         let mut just_began = true;
         loop {
-            let deadline = bed.deadline();
+            let deadline = park.deadline();
             if now >= deadline {
                 return now;
             }
             let until = self.wake_time(deadline, margin);
             let flow = if self == Self::Sleep || until > now + SHORTEST_SLEEP {
-                bed.sleep(now, until)
+                park.park(now, until)
             } else {
                 // A margin that outgrew the waits would otherwise never be measured again.
                 if just_began && margin.get() > USUAL_WAKE_DELAY {
                     margin.learn(0);
                 }
-                self.spin(now, deadline, bed)
+                self.spin(now, deadline, park)
             };
             just_began = false;
             now = clock::system_now();
@@ -124,13 +124,13 @@ impl Wait {
     }
 
     #[inline]
-    fn spin(self, now: u64, deadline: u64, bed: &mut impl Bed) -> ControlFlow<()> {
-        if deadline - now > LAST_GLANCE {
+    fn spin(self, now: u64, deadline: u64, park: &mut impl Park) -> ControlFlow<()> {
+        if deadline - now > LAST_POLL {
             match self {
                 Self::Yield => thread::yield_now(),
                 _ => hint::spin_loop(),
             }
-            bed.glance(now)?;
+            park.poll(now)?;
         }
         ControlFlow::Continue(())
     }

@@ -1,0 +1,138 @@
+//! The shards that this thread owns: one in each engine where it has armed a timer.
+//!
+//! Its shards in the current driver are cached. The cache is checked under the shard's lock, which
+//! arming takes anyway, so an engine takes a shard away just by changing its epoch.
+
+use super::{
+    Engine,
+    shard::{Locked, Shard},
+};
+use crate::util::sync::thread_local;
+use std::{
+    cell::{Cell, RefCell},
+    ptr,
+    sync::{Arc, Weak},
+    task::Waker,
+};
+
+/// One of a driver's two engines.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Sleeps,
+    Callbacks,
+}
+
+#[derive(Clone, Copy)]
+struct LocalShard {
+    shard: &'static Shard,
+    epoch: u64,
+    /// Whether the engine has an `is_inside_host` to ask.
+    is_hosted: bool,
+}
+
+impl LocalShard {
+    #[inline(always)]
+    fn lock(self) -> Option<Locked> {
+        let locked = self.shard.lock()?;
+        (locked.state.epoch == self.epoch).then_some(locked)
+    }
+
+    /// A thread that has left a host's runtime must not leave timers with it, as it may be idle.
+    #[inline(always)]
+    fn is_still_current(self, locked: &Locked) -> bool {
+        #[cold]
+        fn ask(locked: &Locked) -> bool {
+            let is_inside = locked.shared().is_inside_host.as_ref();
+            is_inside.is_none_or(|is_inside| is_inside())
+        }
+        locked.state.epoch == self.epoch && (!self.is_hosted || ask(locked))
+    }
+}
+
+struct Owned {
+    engine: Weak<Engine>,
+    local: LocalShard,
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let engine = self.engine.upgrade();
+        if let Some(engine) = engine.filter(|engine| engine.shared.process.is_current()) {
+            engine.registry.release(self.local.shard, self.local.epoch);
+        }
+    }
+}
+
+thread_local! {
+    /// It has no destructor, so it can be read at any time and at no cost.
+    static CURRENT: [Cell<Option<LocalShard>>; 2] = const { [Cell::new(None), Cell::new(None)] };
+    static OWNED: RefCell<Vec<Owned>> = const { RefCell::new(Vec::new()) };
+}
+
+#[inline(always)]
+fn cached(kind: Kind) -> Option<LocalShard> {
+    // Unlike `with`, this is always inlined.
+    CURRENT.try_with(|both| both[kind as usize].get()).ok()?
+}
+
+/// This thread's shard in the current driver, if the cache has it.
+#[inline(always)]
+pub(super) fn lock_current(kind: Kind) -> Option<Locked> {
+    let local = cached(kind)?;
+    let locked = local.shard.lock()?;
+    local.is_still_current(&locked).then_some(locked)
+}
+
+/// Whether `lock_current` would give this shard.
+#[inline(always)]
+pub(super) fn is_current(kind: Kind, locked: &Locked) -> bool {
+    cached(kind)
+        .is_some_and(|local| ptr::eq(local.shard, locked.shard) && local.is_still_current(locked))
+}
+
+/// Makes the next timer ask which driver is current.
+pub(crate) fn clear_cache() {
+    CURRENT.with(|both| both.iter().for_each(|local| local.set(None)));
+}
+
+/// Calls `arm` with this thread's shard in `engine`, and caches that if `cache_as` says so. Gives
+/// the waker back if the engine has been shut down.
+pub(super) fn with_shard<R>(
+    engine: &Arc<Engine>,
+    cache_as: Option<Kind>,
+    waker: Waker,
+    arm: impl Fn(Locked, Waker) -> R,
+) -> Result<R, Waker> {
+    let is_of_engine = |owned: &&Owned| ptr::eq(owned.engine.as_ptr(), Arc::as_ptr(engine));
+    let find = |all: &RefCell<Vec<Owned>>| Some(all.borrow().iter().find(is_of_engine)?.local);
+    let mut local = OWNED.try_with(find).ok().flatten();
+    // In a thread-local's destructor there may be nowhere to keep the shard, so it is released here.
+    let mut unkept = None;
+    loop {
+        if let Some(locked) = local.and_then(LocalShard::lock) {
+            if let Some(kind) = cache_as {
+                CURRENT.with(|both| both[kind as usize].set(local));
+            }
+            return Ok(arm(locked, waker));
+        }
+        let Some((shard, epoch)) = engine.registry.acquire(&engine.shared) else {
+            return Err(waker);
+        };
+        let owned = unkept.insert(Owned {
+            engine: Arc::downgrade(engine),
+            local: LocalShard {
+                shard,
+                epoch,
+                is_hosted: engine.shared.is_inside_host.is_some(),
+            },
+        });
+        local = Some(owned.local);
+        let _lost = OWNED.try_with(|all| {
+            let (mut kept, lost): (Vec<_>, _) =
+                (all.take().into_iter()).partition(|owned| owned.local.lock().is_some());
+            kept.extend(unkept.take());
+            all.replace(kept);
+            lost
+        });
+    }
+}

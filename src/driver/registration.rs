@@ -1,0 +1,249 @@
+//! Arming, resetting and cancelling one timer on the system's clock.
+
+use super::{
+    batching::Tolerance,
+    current,
+    handle::Driver,
+    local::{self, Kind},
+    shard::{Locked, Shard},
+};
+use crate::{clock, wheel::Key};
+use std::{mem, task::Waker};
+
+/// This thread's shard, unless a timer with this deadline would be its earliest. That one notifies
+/// the engine, so it asks afresh which driver is current.
+#[inline(always)]
+fn lock_for(kind: Kind, deadline: u64) -> Option<Locked> {
+    local::lock_current(kind).filter(|locked| deadline >= locked.state.next)
+}
+
+/// Calls `arm` with this thread's shard in the current driver, starting that if need be.
+#[cold]
+fn in_current_driver<R>(kind: Kind, mut waker: Waker, arm: impl Fn(Locked, Waker) -> R) -> R {
+    loop {
+        // A driver that is shut down meanwhile is not chosen again.
+        if let Some(engine) = current::driver().engine(kind) {
+            match local::with_shard(engine, Some(kind), waker, &arm) {
+                Ok(result) => return result,
+                Err(unused) => waker = unused,
+            }
+        }
+    }
+}
+
+/// Calls `arm` with this thread's shard in `driver`, or gives the waker back if that is not running.
+fn in_given_driver<R>(
+    driver: &Driver,
+    kind: Kind,
+    waker: Waker,
+    arm: impl Fn(Locked, Waker) -> R,
+) -> Result<R, Waker> {
+    match driver.0.engine(kind) {
+        Some(engine) => local::with_shard(engine, None, waker, arm),
+        None => Err(waker),
+    }
+}
+
+/// A sleep's waker in a shard. Its holder keeps the deadline, and passes it to every method.
+///
+/// The deadline does the work of a key's generation, which keeps a `Sleep` to 24 bytes. The entry
+/// can leave the wheel behind the holder's back only by firing, and then `fired_through` has reached
+/// its deadline, and no sleep is given a deadline that `fired_through` has reached. So an entry at
+/// this index with this deadline is this one, and if there is none, this one has fired.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub(crate) struct Registration {
+    shard: &'static Shard,
+    index: u32,
+}
+
+pub(crate) enum Status {
+    Pending,
+    Fired,
+    /// The timer is to be cancelled, and armed again from this thread.
+    Elsewhere,
+}
+
+impl Registration {
+    /// Arms a timer if that needs no look at the clock and no notification, or returns the waker.
+    #[inline(always)]
+    pub(crate) fn try_arm(
+        deadline: u64,
+        tolerance: Tolerance,
+        waker: Waker,
+    ) -> Result<Self, Waker> {
+        match lock_for(Kind::Sleeps, deadline) {
+            Some(locked) => Self::insert(locked, deadline, tolerance, waker),
+            None => Err(waker),
+        }
+    }
+
+    /// Arms a timer on `driver` if that is running, or else on the current one. Returns `None` if
+    /// the driver has already passed the deadline.
+    pub(crate) fn arm(
+        driver: Option<&Driver>,
+        deadline: u64,
+        tolerance: Tolerance,
+        waker: Waker,
+    ) -> Option<Self> {
+        let insert = |locked, waker| Self::insert(locked, deadline, tolerance, waker).ok();
+        let on_given = match driver {
+            Some(driver) => in_given_driver(driver, Kind::Sleeps, waker, insert),
+            None => Err(waker),
+        };
+        on_given.unwrap_or_else(|waker| in_current_driver(Kind::Sleeps, waker, insert))
+    }
+
+    #[inline(always)]
+    fn insert(
+        locked: Locked,
+        deadline: u64,
+        tolerance: Tolerance,
+        waker: Waker,
+    ) -> Result<Self, Waker> {
+        if deadline <= locked.state.fired_through {
+            return Err(waker);
+        }
+        let shard = locked.shard;
+        let index = locked.insert(deadline, tolerance, waker).index;
+        Ok(Self { shard, index })
+    }
+
+    #[inline(always)]
+    fn find(self, locked: &Locked, deadline: u64) -> Option<(Key, &Waker)> {
+        let (key, at, waker) = locked.state.wheel.at(self.index)?;
+        (at == deadline).then_some((key, waker))
+    }
+
+    /// Makes sure that `waker` is the one to be woken.
+    ///
+    /// Unless it was made on a given driver, a timer follows the thread that polls it, since its old
+    /// thread's driver may be hosted by a runtime that has gone idle.
+    #[inline(always)]
+    pub(crate) fn poll(self, deadline: u64, waker: &Waker, follows_thread: bool) -> Status {
+        // The task may have moved to another thread, and the shard's owner is likely to be busy.
+        if deadline < self.shard.next() {
+            return Status::Fired;
+        }
+        let Some(locked) = self.shard.lock() else {
+            return Status::Elsewhere;
+        };
+        let Some((key, armed)) = self.find(&locked, deadline) else {
+            return Status::Fired;
+        };
+        let stays = if follows_thread {
+            local::is_current(Kind::Sleeps, &locked)
+        } else {
+            !locked.is_abandoned()
+        };
+        if !stays {
+            return Status::Elsewhere;
+        }
+        if armed.will_wake(waker) {
+            return Status::Pending;
+        }
+        drop(locked);
+        self.replace_waker(key, waker.clone())
+    }
+
+    #[cold]
+    fn replace_waker(self, key: Key, mut waker: Waker) -> Status {
+        let Some(mut locked) = self.shard.lock().filter(|locked| !locked.is_abandoned()) else {
+            return Status::Elsewhere;
+        };
+        let Some(armed) = locked.state.wheel.get_mut(key) else {
+            return Status::Fired;
+        };
+        mem::swap(armed, &mut waker);
+        Status::Pending
+    }
+
+    /// For a timer that has fired: whether its runtime had just polled I/O.
+    #[inline(always)]
+    pub(crate) fn fired_after_io(self, deadline: u64) -> bool {
+        self.shard.fired_after_io(deadline)
+    }
+
+    /// Moves the timer. If that fails it is unarmed: it had fired, or it is now due and the caller
+    /// is to wake its waker.
+    #[inline(always)]
+    pub(crate) fn reset(self, old: u64, new: u64) -> Result<(), Option<Waker>> {
+        let now = if new < old { clock::system_now() } else { 0 };
+        let mut locked = self.shard.lock().ok_or(None)?;
+        let (key, _) = self.find(&locked, old).ok_or(None)?;
+        // The last visit is recent enough to judge the timer's length by.
+        let now = now.max(locked.state.fired_through);
+        if new <= now {
+            locked.state.fired += 1;
+            return Err(Self::take(locked, key));
+        }
+        locked.reset(key, new, Tolerance::for_length(new - now));
+        Ok(())
+    }
+
+    #[cold]
+    fn take(locked: Locked, key: Key) -> Option<Waker> {
+        locked.cancel(key)
+    }
+
+    /// Cancels the timer unless it has fired.
+    #[inline(always)]
+    pub(crate) fn cancel(self, deadline: u64) {
+        let Some(locked) = self.shard.lock() else {
+            return;
+        };
+        if let Some((key, _)) = self.find(&locked, deadline) {
+            drop(locked.cancel(key));
+        }
+    }
+}
+
+/// A callback in a shard. Unlike a sleep, it may be armed when it is already due, and stays where
+/// it was armed.
+#[derive(Clone, Copy)]
+pub(crate) struct CallbackKey {
+    shard: &'static Shard,
+    key: Key,
+}
+
+impl CallbackKey {
+    #[inline]
+    pub(crate) fn arm(deadline: u64, tolerance: Tolerance, callback: Waker) -> Self {
+        let insert = |locked, callback| Self::insert(locked, deadline, tolerance, callback);
+        match lock_for(Kind::Callbacks, deadline) {
+            Some(locked) => insert(locked, callback),
+            None => in_current_driver(Kind::Callbacks, callback, insert),
+        }
+    }
+
+    /// Gives the callback back if the driver is not running.
+    pub(crate) fn arm_on(
+        driver: &Driver,
+        deadline: u64,
+        tolerance: Tolerance,
+        callback: Waker,
+    ) -> Result<Self, Waker> {
+        in_given_driver(driver, Kind::Callbacks, callback, |locked, callback| {
+            Self::insert(locked, deadline, tolerance, callback)
+        })
+    }
+
+    #[inline(always)]
+    fn insert(locked: Locked, deadline: u64, tolerance: Tolerance, callback: Waker) -> Self {
+        let shard = locked.shard;
+        let key = locked.insert(deadline, tolerance, callback);
+        Self { shard, key }
+    }
+
+    #[inline]
+    pub(crate) fn reset(self, deadline: u64, tolerance: Tolerance) -> bool {
+        let locked = self.shard.lock();
+        locked.is_some_and(|locked| locked.reset(self.key, deadline, tolerance))
+    }
+
+    /// Returns the callback unless it has been claimed.
+    #[inline]
+    pub(crate) fn cancel(self) -> Option<Waker> {
+        self.shard.lock()?.cancel(self.key)
+    }
+}

@@ -1,0 +1,107 @@
+//! A driver's settings, and the threads that it starts with them.
+
+use crate::{
+    park::wait::Wait,
+    sys::{self, Process},
+    util::{
+        contain,
+        sync::{
+            Mutex,
+            thread::{self, JoinHandle},
+        },
+    },
+};
+use std::{fmt, io, mem, sync::Arc};
+
+pub(super) type Hook = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) wait: Wait,
+    pub(super) batching: bool,
+    pub(super) hosted_callbacks: bool,
+    pub(super) thread_name: String,
+    pub(super) on_thread_start: Option<Hook>,
+}
+
+impl Settings {
+    pub(super) fn new() -> Self {
+        Self {
+            wait: Wait::Sleep,
+            batching: true,
+            hosted_callbacks: false,
+            thread_name: "tickwheel".into(),
+            on_thread_start: None,
+        }
+    }
+
+    pub(super) fn batches(&self) -> bool {
+        self.batching && self.wait == Wait::Sleep
+    }
+
+    pub(super) fn show(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(name)
+            .field("wait", &self.wait)
+            .field("batching", &self.batching)
+            .field("thread_name", &self.thread_name)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Threads {
+    pub(super) settings: Settings,
+    /// Runs on each thread before the user's hook.
+    prepare: Hook,
+    started: Mutex<Vec<JoinHandle<()>>>,
+    process: Process,
+}
+
+impl Threads {
+    pub(super) fn new(settings: Settings, prepare: Hook) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            prepare,
+            started: Mutex::default(),
+            process: Process::current(),
+        })
+    }
+
+    pub(super) fn spawn(
+        &self,
+        suffix: &str,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
+        let name = self.settings.thread_name.replace('\0', "") + suffix;
+        let (prepare, hook) = (self.prepare.clone(), self.settings.on_thread_start.clone());
+        let thread = sys::spawn(name, move || {
+            prepare();
+            contain(|| hook.into_iter().for_each(|hook| hook()));
+            body();
+        })?;
+        self.started.lock().push(thread);
+        Ok(())
+    }
+
+    /// Waits for every thread but the caller's to end.
+    pub(super) fn join(&self) {
+        let started = mem::take(&mut *self.started.lock());
+        for thread in started {
+            if thread.thread().id() != thread::current().id() {
+                _ = thread.join();
+            }
+        }
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // In a child of `fork`, the handles may name threads that the child has started since.
+        if !self.process.is_current() {
+            mem::forget(mem::take(&mut self.started));
+        }
+    }
+}
+
+pub(super) fn cannot_start(error: &io::Error) -> ! {
+    panic!("tickwheel could not start its timer thread: {error}")
+}

@@ -1,0 +1,6 @@
+//! Waiting for a time: the next wake-up, the wait strategies and the mio poller.
+
+pub(crate) mod poller;
+pub(crate) mod thread;
+pub(crate) mod wait;
+pub(crate) mod wakeup;

@@ -1,0 +1,197 @@
+//! The life of a timer on the system's clock. Its holder keeps the deadline.
+
+use super::{
+    budget::Yields,
+    tokio::{Gate, Place},
+};
+use crate::{
+    clock::{self, NEVER},
+    driver::{
+        Tolerance,
+        handle::Driver,
+        local,
+        registration::{Registration, Status},
+    },
+};
+use std::{
+    cell::Cell,
+    task::{Context, Poll, Waker, ready},
+};
+
+thread_local! {
+    /// Set while `ManualClock::block_on` runs, where a wait in real time would be a surprise.
+    static FORBIDDEN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The states, in the order in which a timer passes through them.
+pub(super) enum SystemTimer {
+    /// The deadline was still to come when it was set.
+    Unarmed(Tolerance),
+    Armed(Registration),
+    /// The deadline has passed, and tokio has yet to poll I/O.
+    AtGate(Gate, Place),
+    /// Only the task's budget can keep it from completing.
+    Due(Yields),
+}
+
+impl SystemTimer {
+    /// A timer whose deadline is this far away.
+    #[inline(always)]
+    pub(super) fn new(length: u64) -> Self {
+        match length {
+            0 => Self::Due(Yields::default()),
+            _ => Self::Unarmed(Tolerance::for_length(length)),
+        }
+    }
+
+    /// Arms the timer on `driver`, or on the current one. When it completes, this returns a time
+    /// through which other deadlines that have passed are due as well.
+    #[inline(always)]
+    pub(super) fn poll(
+        &mut self,
+        deadline: u64,
+        driver: Option<&Driver>,
+        cx: &mut Context<'_>,
+    ) -> Poll<u64> {
+        match *self {
+            Self::Unarmed(tolerance) if driver.is_none() => {
+                match Registration::try_arm(deadline, tolerance, cx.waker().clone()) {
+                    Ok(registration) => self.wait(registration),
+                    Err(waker) => self.arm(deadline, tolerance, None, waker, cx),
+                }
+            }
+            Self::Unarmed(tolerance) => {
+                self.arm(deadline, tolerance, driver, cx.waker().clone(), cx)
+            }
+            Self::Armed(armed) => match armed.poll(deadline, cx.waker(), driver.is_none()) {
+                Status::Pending => Poll::Pending,
+                Status::Fired if armed.fired_after_io(deadline) => {
+                    self.complete(deadline, true, cx)
+                }
+                Status::Fired => self.expire(deadline, true, cx),
+                Status::Elsewhere => self.move_here(deadline, driver, cx),
+            },
+            Self::AtGate(..) | Self::Due(_) => self.poll_expired(deadline, cx),
+        }
+    }
+
+    /// The old state was `Unarmed`, which has nothing to drop.
+    #[inline(always)]
+    #[allow(clippy::forget_non_drop, reason = "a gate has a destructor with tokio")]
+    fn wait(&mut self, registration: Registration) -> Poll<u64> {
+        std::mem::forget(std::mem::replace(self, Self::Armed(registration)));
+        Poll::Pending
+    }
+
+    #[inline(never)]
+    fn arm(
+        &mut self,
+        deadline: u64,
+        tolerance: Tolerance,
+        driver: Option<&Driver>,
+        waker: Waker,
+        cx: &mut Context<'_>,
+    ) -> Poll<u64> {
+        if deadline > clock::system_now() {
+            assert!(
+                !FORBIDDEN.get(),
+                "`ManualClock::block_on` would wait in real time for a timer that was made before \
+                 the clock was entered: make it inside an `async` block"
+            );
+            if let Some(registration) = Registration::arm(driver, deadline, tolerance, waker) {
+                return self.wait(registration);
+            }
+        }
+        self.expire(deadline, false, cx)
+    }
+
+    #[cold]
+    fn move_here(
+        &mut self,
+        deadline: u64,
+        driver: Option<&Driver>,
+        cx: &mut Context<'_>,
+    ) -> Poll<u64> {
+        self.disarm(deadline);
+        let tolerance = Tolerance::for_length(clock::start::time_until(deadline));
+        self.arm(deadline, tolerance, driver, cx.waker().clone(), cx)
+    }
+
+    #[inline(never)]
+    fn expire(&mut self, deadline: u64, waited: bool, cx: &mut Context<'_>) -> Poll<u64> {
+        let Some((gate, place)) = Gate::join(deadline, cx.waker()) else {
+            return self.complete(NEVER, waited, cx);
+        };
+        *self = Self::AtGate(gate, place);
+        Poll::Pending
+    }
+
+    #[inline(never)]
+    fn poll_expired(&mut self, deadline: u64, cx: &mut Context<'_>) -> Poll<u64> {
+        let Self::AtGate(gate, place) = self else {
+            return self.complete(deadline, false, cx);
+        };
+        let through = ready!(gate.poll(place, deadline, cx.waker()));
+        self.complete(through, true, cx)
+    }
+
+    #[inline(never)]
+    pub(super) fn complete(
+        &mut self,
+        through: u64,
+        waited: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<u64> {
+        let mut yields = self.yields();
+        let poll = yields.poll(self, waited, cx);
+        *self = Self::Due(yields);
+        poll.map(|()| through)
+    }
+
+    #[inline(always)]
+    pub(super) fn yields(&self) -> Yields {
+        match *self {
+            Self::Due(yields) => yields,
+            _ => Yields::default(),
+        }
+    }
+
+    /// Moves the deadline. A task that is waiting needs no poll in between. `length` gives the time
+    /// until the new deadline, and is called only if the timer is not armed.
+    #[inline(always)]
+    pub(super) fn reset(&mut self, old: u64, new: u64, length: impl FnOnce() -> u64) {
+        let waker = match *self {
+            Self::Armed(registration) => match registration.reset(old, new) {
+                Ok(()) => return,
+                Err(waker) => waker,
+            },
+            _ => None,
+        };
+        *self = Self::new(length());
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    /// Cancels the timer and forgets the waker, until the next poll.
+    #[inline(always)]
+    pub(super) fn disarm(&mut self, deadline: u64) {
+        if let Self::Armed(registration) = *self {
+            *self = Self::Unarmed(Tolerance::for_length(0));
+            registration.cancel(deadline);
+        }
+    }
+}
+
+/// Until the result is dropped, arming a timer on this thread panics.
+pub(super) fn forbid() -> impl Sized {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            FORBIDDEN.set(self.0);
+        }
+    }
+
+    // Without a cached shard, every timer takes the path that checks.
+    local::clear_cache();
+    Restore(FORBIDDEN.replace(true))
+}

@@ -1,0 +1,7 @@
+//! What a due timer asks of tokio's scheduler, so that it gives the answer that tokio's own would.
+
+mod coop;
+mod gate;
+
+pub(super) use coop::{decides, has_budget, is_own_waker, spend_budget};
+pub(super) use gate::{Gate, Place};
