@@ -25,6 +25,23 @@ need_subcommand() {
     esac
 }
 
+# need_packages NAME...: installs those of these Debian packages that are missing.
+need_packages() {
+    local name missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        echo "$0 installs with apt-get, which is not here. It needs the equivalents of: $*" >&2
+        return
+    fi
+    for name in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    show "${as_root[@]}" apt-get update -q
+    show "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -q -y --no-install-recommends "${missing[@]}"
+}
+
 # use_toolchain VERSION [rust-src | TARGET]...
 #
 # Makes `cargo` mean that version for the rest of the script, installing it first if need be. Where
