@@ -17,8 +17,8 @@ mod clock;
 mod driver;
 #[cfg(feature = "std")]
 pub mod error;
-#[cfg(all(test, tickwheel_loom))]
-mod models;
+#[cfg(tickwheel_loom)]
+mod loom;
 #[cfg(feature = "std")]
 mod park;
 #[cfg(feature = "std")]

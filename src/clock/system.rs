@@ -17,7 +17,7 @@ fn base() -> std::time::Instant {
 }
 
 #[cfg(tickwheel_loom)]
-pub(crate) use crate::util::sync::model::world::now as system_now;
+pub(crate) use crate::loom::world::now as system_now;
 
 /// Reads the system's monotonic clock, which is std's.
 #[cfg(not(tickwheel_loom))]

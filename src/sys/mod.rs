@@ -24,7 +24,7 @@
 #[cfg_attr(backend = "linux", path = "linux.rs")]
 #[cfg_attr(backend = "kqueue", path = "kqueue.rs")]
 #[cfg_attr(backend = "portable", path = "portable.rs")]
-#[cfg_attr(backend = "loom", path = "loom.rs")]
+#[cfg_attr(backend = "loom", path = "../loom/sys.rs")]
 mod backend;
 #[cfg(any(backend = "linux", backend = "kqueue"))]
 mod fd;

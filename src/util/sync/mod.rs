@@ -1,16 +1,13 @@
-//! The one door to threads and shared memory.
+//! Threads, atomics and locks.
 //!
-//! With `--cfg tickwheel_loom` it opens on loom instead of std, so that `models` checks the code
-//! that is shipped. A protocol that is modelled takes all of its parts from here.
+//! With `--cfg tickwheel_loom` they are loom's instead of std's, so that the models in `src/loom`
+//! check the code that is shipped. A protocol that is modelled takes all of its parts from here.
 
-#[cfg(tickwheel_loom)]
-#[cfg_attr(not(test), allow(dead_code))]
-pub(crate) mod model;
 #[cfg(not(tickwheel_loom))]
 mod native;
 
 #[cfg(tickwheel_loom)]
-use model as parts;
+use crate::loom::sync as parts;
 #[cfg(not(tickwheel_loom))]
 use native as parts;
 

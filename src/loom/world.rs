@@ -5,9 +5,9 @@
 //! luck. [`advance`] moves time while threads run.
 //!
 //! loom runs all of a model's threads on one real thread, and switches only in its own operations.
-//! Nothing here is one, so callers take a [`Step`](super::Step) first.
+//! Nothing here is one, so callers take a [`Step`](super::sync::Step) first.
 
-use super::thread;
+use super::sync::thread;
 use crate::clock::NEVER;
 use std::{
     any::Any,
@@ -92,7 +92,7 @@ pub(crate) fn advance(at: u64) {
     change(|world| world.elapsed = world.elapsed.max(at - START));
 }
 
-pub(super) fn count_threads(more: isize) {
+pub(crate) fn count_threads(more: isize) {
     change(|world| world.threads = world.threads.wrapping_add_signed(more));
 }
 

@@ -1,6 +1,6 @@
 //! Shared memory, where loom's own types do not fit.
 
-use super::world::unexplored;
+use crate::loom::world::unexplored;
 use loom::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 

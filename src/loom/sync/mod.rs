@@ -7,14 +7,13 @@ mod locks;
 mod memory;
 mod queue;
 pub(crate) mod thread;
-pub(crate) mod world;
 
+pub(crate) use super::world::leak;
 pub(crate) use locks::{Condvar, Mutex, MutexGuard};
 pub(crate) use loom::{
     hint::spin_loop,
-    sync::atomic::{AtomicU64, fence},
+    sync::atomic::{AtomicPtr, AtomicU64, fence},
 };
 pub(crate) use memory::{AtomicBool, OnceLock, Step, UnsafeCell};
 pub(crate) use queue::{ArrayQueue, Backoff};
 pub(crate) use thread::local as thread_local;
-pub(crate) use world::leak;

@@ -3,8 +3,8 @@
 use super::WallSteps;
 use crate::{
     clock::{MICROSECOND, NEVER},
-    util::sync::model::{
-        Step, thread,
+    loom::{
+        sync::{Step, thread},
         world::{self, Event},
     },
 };

@@ -1,10 +1,10 @@
 //! Threads that [`world`] knows of, and their locals.
 
-use super::{
-    AtomicBool,
-    world::{self, Event},
+use super::AtomicBool;
+use crate::{
+    clock::{self, NEVER},
+    loom::world::{self, Event},
 };
-use crate::clock::{self, NEVER};
 use std::{
     any::Any,
     cell::{Cell, OnceCell, RefCell},
@@ -61,7 +61,7 @@ fn ends() -> &'static RefCell<Vec<Event>> {
 }
 
 /// Runs the first thread, and waits for all the others.
-pub(super) fn run_as_main(model: impl FnOnce()) {
+pub(crate) fn run_as_main(model: impl FnOnce()) {
     world::count_threads(1);
     run(model);
     let next = || ends().borrow_mut().pop();

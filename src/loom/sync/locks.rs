@@ -1,6 +1,7 @@
 //! loom's mutex, and a condition variable that can time out.
 
-use super::{Step, thread, world::Event};
+use super::{Step, thread};
+use crate::loom::world::Event;
 use std::{
     ops::{Deref, DerefMut},
     sync::{LockResult, TryLockError, TryLockResult},
