@@ -54,9 +54,13 @@ pub(super) struct Reminder {
 impl Reminder {
     const FRESH: u32 = 1 << 31;
     /// The cell has no reminder. No slot has this number.
-    pub(super) const NONE: Self = Self::fresh(!Self::FRESH, 0).stale();
-    /// The cell is in the ready queue.
-    pub(super) const READY: Self = Self::fresh(!Self::FRESH, 0);
+    pub(super) const NONE: Self = Self::ready(0).stale();
+
+    /// Stands for a timer's item in the ready queue, which has this time.
+    #[inline(always)]
+    pub(super) const fn ready(time: u32) -> Self {
+        Self::fresh(!Self::FRESH, time)
+    }
 
     #[inline(always)]
     pub(super) const fn fresh(slot: u32, place: u32) -> Self {
@@ -68,6 +72,11 @@ impl Reminder {
     pub(super) const fn stale(self) -> Self {
         let slot = self.slot();
         Self { slot, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in_slot(self) -> bool {
+        self.slot() != Self::NONE.slot
     }
 
     /// Whether the timer has been neither cancelled nor reset since the reminder was filed.

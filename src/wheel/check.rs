@@ -2,7 +2,7 @@
 //!
 //! The seeded test below and the fuzz target both feed [`Wheel::check_against_model`].
 
-use super::{Key, Wheel, cell::Reminder, schedule::CROWD, slots::TICK};
+use super::{Key, Wheel, schedule::CROWD, slots::TICK};
 use alloc::{collections::BTreeMap, vec::Vec};
 
 /// A wheel whose values are insertion numbers, and what it should hold.
@@ -155,8 +155,9 @@ impl<T> Wheel<T> {
         let (cells, schedule) = (&self.cells, &self.schedule);
         let (slots, ready) = (&schedule.slots, &schedule.ready);
         let orders = (ready.items.iter().rev()).map(|&item| {
-            assert_eq!(cells[item as u32].reminder, Reminder::READY);
-            cells.timer(item as u32).order()
+            let reminder = cells[item.index].reminder;
+            assert!(reminder.is_fresh() && !reminder.is_in_slot());
+            cells.timer(item.index).order()
         });
         assert!(orders.chain([ready.limit]).is_sorted());
         assert_eq!(ready.items.is_empty(), ready.limit == 0);
@@ -184,8 +185,7 @@ impl<T> Wheel<T> {
             (floor, reminders) = (last, reminders + len as usize);
         }
         for cell in cells.indices().filter_map(|index| cells.get(index)) {
-            let has_reminder =
-                cell.reminder.slot() != Reminder::NONE.slot() || cell.reminder == Reminder::READY;
+            let has_reminder = cell.reminder.is_in_slot() || cell.reminder.is_fresh();
             assert!(has_reminder || cell.timer.is_none());
             reminders -= usize::from(has_reminder);
         }

@@ -125,8 +125,9 @@ impl<T> Wheel<T> {
         let (cell, order) = (&mut self.cells[index], timer.order());
         // The cell is free, so there is nothing to drop.
         mem::forget(cell.timer.replace(timer));
-        if !self.schedule.comes_by(cell.reminder, deadline) {
-            self.schedule.renew(&mut self.cells, index, order);
+        let reminder = cell.reminder;
+        if !self.schedule.comes_by(reminder, deadline) {
+            self.schedule.renew(&mut self.cells, index, order, reminder);
         }
         Key { rank, index }
     }
@@ -159,11 +160,8 @@ impl<T> Wheel<T> {
         let timer = cell.timer.take_if(|timer| timer.rank == key.rank)?;
         let reminder = cell.reminder;
         cell.reminder = reminder.stale();
-        let emptied = self.cells.release(key.index);
-        if reminder.is_fresh() {
-            (self.schedule).note_stale(&mut self.cells, key.index, reminder);
-        }
-        if emptied {
+        (self.schedule).note_stale(&mut self.cells, key.index, reminder);
+        if self.cells.release(key.index) {
             self.schedule.drop_page(&mut self.cells, key.index);
         }
         Some(timer.value)
@@ -192,7 +190,7 @@ impl<T> Wheel<T> {
         let (order, reminder) = (timer.order(), cell.reminder);
         // At the slot's very `min`, the timer's old rank could put it before the slot.
         if deadline == 0 || !self.schedule.comes_by(reminder, deadline - 1) {
-            self.schedule.renew(&mut self.cells, key.index, order);
+            self.schedule.bring_forward(&mut self.cells, key.index, order);
         } else if reminder.is_fresh() {
             cell.reminder = reminder.stale();
             (self.schedule).note_stale(&mut self.cells, key.index, reminder);
@@ -203,13 +201,13 @@ impl<T> Wheel<T> {
     /// Removes and returns the earliest timer whose deadline is at or before `now`.
     ///
     /// `now` may jump any distance at no extra cost, and may step back.
-    #[inline]
+    #[inline(always)]
     pub fn pop_expired(&mut self, now: u64) -> Option<T> {
         self.pop_expired_entry(now).map(|(_, _, value)| value)
     }
 
     /// Like [`pop_expired`](Self::pop_expired), with the timer's key and deadline.
-    #[inline]
+    #[inline(always)]
     pub fn pop_expired_entry(&mut self, now: u64) -> Option<(Key, u64, T)> {
         let index = self.schedule.first_due(&mut self.cells, now)?;
         self.schedule.ready.pop();

@@ -14,19 +14,19 @@
 //! Every timer in the ready queue comes before every timer in the slots.
 
 use super::{
-    cell::{Cells, Order, Reminder, deadline_of},
+    cell::{Cells, Order, Reminder, Timer, deadline_of},
     list::{CHUNK, List},
     ready::Ready,
     slab::NONE,
-    slots::{Slots, TICK},
+    slots::{Slot, Slots, TICK},
 };
 use core::mem;
 
 /// The most reminders that a slot holds without cascading. Moving them takes some 20 µs. Tests
 /// reach that state sooner.
 pub(super) const CROWD: u32 = if cfg!(any(test, fuzzing)) { 128 } else { 4096 };
-/// So few timers are sorted when the first is due, if they lie within one lap of level 0.
-const FEW: u32 = 32;
+/// The width of a slot of level 1. Sorting one whole is faster than cascading it first.
+const LAP: u64 = 64 * TICK;
 
 #[derive(Clone)]
 pub(super) struct Schedule {
@@ -39,6 +39,8 @@ pub(super) struct Schedule {
     pub(super) spared: u32,
     /// The slot to cascade next, and its length when it was last found to be above `CROWD`.
     crowded: (u32, u32),
+    /// For how many more slots of level 1 `sorts_whole` says no.
+    backoff: u32,
     /// Nothing may be allocated while there are at most so many timers.
     pub(super) capacity: usize,
     /// Whether a timer is without a reminder because the reserved memory ran out.
@@ -56,6 +58,7 @@ impl Schedule {
             bound: u64::MAX,
             spared: NONE,
             crowded: (NONE, CROWD),
+            backoff: 0,
             capacity: 0,
             exhausted: false,
             #[cfg(test)]
@@ -69,15 +72,16 @@ impl Schedule {
         (self.slots.get(reminder.slot())).is_some_and(|slot| slot.min <= time)
     }
 
-    /// Accounts for a reminder that was fresh until its timer was cancelled or reset.
+    /// Accounts for a timer that was cancelled or reset while it had this reminder.
     #[inline(always)]
     pub(super) fn note_stale<T>(&mut self, cells: &mut Cells<T>, index: u32, reminder: Reminder) {
-        if reminder.slot() == Reminder::READY.slot() {
-            return self.ready.remove(index);
-        }
-        let slot = self.slots.slot_mut(reminder.slot());
-        slot.fresh -= 1;
-        if slot.fresh == 0 {
+        let Some(slot) = self.slots.get_mut(reminder.slot()) else {
+            return self.ready.remove(index, reminder.place);
+        };
+        // Whether the reminder was fresh is hard to predict, so there is no branch on it.
+        let was_fresh = u32::from(reminder.is_fresh());
+        slot.fresh -= was_fresh;
+        if slot.fresh < was_fresh {
             self.spare(cells, reminder.slot());
         }
     }
@@ -94,33 +98,39 @@ impl Schedule {
         }
     }
 
-    /// Gives a timer a fresh reminder in place of any that its cell has.
+    /// Gives a timer a fresh reminder, in place of any stale one that its cell has.
     #[inline(never)]
-    pub(super) fn renew<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
-        let old = cells[index].reminder;
-        if old.slot() != Reminder::NONE.slot() {
-            let slot = self.slots.slot_mut(old.slot());
-            slot.fresh -= u32::from(old.is_fresh());
-            let all_stale = slot.fresh == 0 && slot.list.len > 1;
+    pub(super) fn renew<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order, old: Reminder) {
+        if old.is_in_slot() {
             self.unfile(cells, index);
-            self.file(cells, index, order);
-            if all_stale && old.is_fresh() {
-                self.spare(cells, old.slot());
-            }
-        } else {
-            if old.is_fresh() {
-                self.ready.remove(index);
-            }
-            self.file(cells, index, order);
         }
+        self.file(cells, index, order);
         self.settle(cells);
     }
 
+    /// Gives a timer a fresh reminder after a reset that its present one would be too late for.
+    #[inline(never)]
+    pub(super) fn bring_forward<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
+        let old = cells[index].reminder;
+        let slot = self.slots.get_mut(old.slot());
+        let all_stale = slot.is_some_and(|slot| {
+            slot.fresh -= u32::from(old.is_fresh());
+            slot.fresh == 0 && slot.list.len > 1
+        });
+        if !old.is_in_slot() {
+            self.ready.remove(index, old.place);
+        }
+        self.renew(cells, index, order, old);
+        if all_stale {
+            self.spare(cells, old.slot());
+        }
+    }
+
     /// Removes a cell's reminder, if it has one in a slot. It must not be counted as fresh.
-    #[inline]
+    #[inline(never)]
     fn unfile<T>(&mut self, cells: &mut Cells<T>, index: u32) {
         let reminder = cells[index].reminder;
-        if reminder.slot() != Reminder::NONE.slot() {
+        if reminder.is_in_slot() {
             let moved = self.slots.remove(reminder);
             cells[moved].reminder.place = reminder.place;
             cells[index].reminder = Reminder::NONE;
@@ -131,7 +141,7 @@ impl Schedule {
     #[inline(always)]
     fn file<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
         if order <= self.ready.limit {
-            return self.file_as_ready(cells, index);
+            return self.file_as_ready(cells, index, order);
         }
         self.bound = self.bound.min(deadline_of(order));
         let filed = self.slots.push(index, order, cells.len() > self.capacity);
@@ -145,9 +155,8 @@ impl Schedule {
     }
 
     #[cold]
-    fn file_as_ready<T>(&mut self, cells: &mut Cells<T>, index: u32) {
-        self.ready.insert(index, cells);
-        cells[index].reminder = Reminder::READY;
+    fn file_as_ready<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
+        cells[index].reminder = Reminder::ready(self.ready.insert(index, order, cells));
         // Inserting takes linear time, so a queue that grows long goes back to the slots.
         if self.ready.items.len() > 2 * CROWD as usize {
             self.ready.limit = 0;
@@ -157,33 +166,24 @@ impl Schedule {
         }
     }
 
-    /// Takes a list apart. Drops the reminders of free cells, and gives `each` the other cells.
-    #[inline(always)]
-    fn drain<T>(
-        &mut self,
-        cells: &mut Cells<T>,
-        mut list: List,
-        mut each: impl FnMut(&mut Self, &mut Cells<T>, u32, Order),
-    ) {
+    /// Files a list's timers again, and drops the reminders of its free cells.
+    #[inline(never)]
+    fn refile<T>(&mut self, cells: &mut Cells<T>, mut list: List) {
         self.count(list);
         let mut buffer = [0; CHUNK];
         while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
+            // This loop is short enough for the cache misses to overlap.
+            let (mut live, mut len) = ([0; CHUNK], 0);
             for &index in indices {
                 let cell = &mut cells[index];
-                match &cell.timer {
-                    Some(timer) => {
-                        let order = timer.order();
-                        each(self, cells, index, order)
-                    }
-                    None => cell.reminder = Reminder::NONE,
-                }
+                cell.reminder = Reminder::NONE;
+                live[len % CHUNK] = index;
+                len += usize::from(cell.timer.is_some());
+            }
+            for &index in &live[..len] {
+                self.file(cells, index, cells.timer(index).order());
             }
         }
-    }
-
-    #[inline(never)]
-    fn refile<T>(&mut self, cells: &mut Cells<T>, list: List) {
-        self.drain(cells, list, Self::file);
     }
 
     /// Ends a change. Cascading only the longest list keeps the call short, and any other crowded
@@ -221,8 +221,7 @@ impl Schedule {
         }
     }
 
-    /// The first and last of the timers whose reminders in a list are fresh. This short loop also
-    /// lets the cache misses for the cells overlap, before a longer one uses them.
+    /// The first and last of the timers whose reminders in a list are fresh.
     #[inline]
     fn fresh_span<T>(&self, cells: &Cells<T>, list: List) -> (Order, Order) {
         let (mut first, mut last) = (Order::MAX, 0);
@@ -271,18 +270,15 @@ impl Schedule {
             let Some((id, slot)) = earliest.filter(|_| self.bound <= now) else {
                 return;
             };
-            let (first, last) = self.fresh_span(cells, slot.list);
-            // The slot's `min` may be that of a timer that has gone.
-            let due = slot.fresh > 0 && deadline_of(first) <= now.saturating_add(TICK);
-            let sortable = if slot.fresh > FEW { TICK } else { 64 * TICK };
-            if due && deadline_of(last) - deadline_of(first) < sortable {
-                let list = self.slots.take(id);
-                self.make_ready(cells, list, deadline_of(first), last);
-            } else if due || slot.fresh > FEW {
-                self.cascade(cells, id, (first, last));
-            } else {
+            let span = slot.max - slot.min;
+            if slot.fresh == 0 || slot.fresh == 1 && span >= LAP {
                 let list = self.slots.take(id);
                 self.refile(cells, list);
+            } else if span < TICK || span < LAP && self.sorts_whole(slot.fresh) {
+                self.make_ready(cells, id, slot);
+            } else {
+                let [first, last] = [slot.min, slot.max].map(|at| Order::from(at) << 64);
+                self.cascade(cells, id, (first, last));
             }
             if self.exhausted {
                 self.rebuild(cells);
@@ -290,19 +286,45 @@ impl Schedule {
         }
     }
 
-    /// Sorts a list's timers up to `last` into the empty ready queue, and files the rest again.
+    /// Whether to sort a slot of level 1 without cascading it. That is faster, unless timers are so
+    /// short that many join or leave the ready queue while it drains.
+    fn sorts_whole(&mut self, len: u32) -> bool {
+        self.backoff = match mem::take(&mut self.ready.changes) > u64::from(len / 3) {
+            true => 32,
+            false => self.backoff.saturating_sub(1),
+        };
+        self.backoff == 0 || len <= 32
+    }
+
+    /// Sorts a slot's timers into the empty ready queue, but for those that have moved beyond it.
     #[inline]
-    fn make_ready<T>(&mut self, cells: &mut Cells<T>, list: List, start: u64, last: Order) {
-        self.drain(cells, list, |this, cells, index, order| {
-            if order <= last {
-                cells[index].reminder = Reminder::READY;
-                (this.ready).push(index, deadline_of(order).saturating_sub(start));
-            } else {
-                this.file(cells, index, order);
+    fn make_ready<T>(&mut self, cells: &mut Cells<T>, id: u32, slot: Slot) {
+        // Timers with one deadline may go on in the next slot.
+        let last = match slot.min == slot.max && slot.fresh < slot.list.len {
+            true => self.fresh_span(cells, slot.list).1,
+            false => Order::from(slot.max) << 64 | Order::from(u64::MAX),
+        };
+        let (mut list, mut buffer) = (self.slots.take(id), [0; CHUNK]);
+        self.count(list);
+        self.ready.start = slot.min;
+        while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
+            let (mut later, mut len) = ([0; CHUNK], 0);
+            for &index in indices {
+                let cell = &mut cells[index];
+                cell.reminder = match cell.timer.as_ref().map(Timer::order) {
+                    Some(order) if order <= last => Reminder::ready(self.ready.push(index, order)),
+                    order => {
+                        later[len % CHUNK] = index;
+                        len += usize::from(order.is_some());
+                        Reminder::NONE
+                    }
+                };
             }
-        });
-        self.ready.sort(cells);
-        self.ready.limit = last;
+            for &index in &later[..len] {
+                self.file(cells, index, cells.timer(index).order());
+            }
+        }
+        self.ready.sort((slot.max - slot.min) as u32, cells);
     }
 
     /// The index of the earliest timer.
@@ -338,7 +360,7 @@ impl Schedule {
         self.capacity = capacity;
         self.slots
             .reserve(capacity, capacity / (CROWD as usize / 4));
-        (self.ready.items).reserve(capacity.saturating_sub(self.ready.items.len()));
+        self.ready.reserve(capacity);
     }
 
     /// Drops the empty page that holds a cell, and the reminders of its cells.
@@ -354,7 +376,7 @@ impl Schedule {
     /// Gives back the memory that is neither used nor reserved.
     pub(super) fn trim<T>(&mut self, cells: &mut Cells<T>) {
         cells.trim(|cells, index| self.unfile(cells, index));
-        self.slots.trim();
+        self.slots.trim(self.capacity > 0);
         if self.capacity == 0 {
             self.ready.items.shrink_to_fit();
         }

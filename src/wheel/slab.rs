@@ -21,6 +21,9 @@ pub(super) struct Slab<V, const N: usize> {
     available: u32,
     /// The top of the stack of the other dropped pages.
     dropped: u32,
+    /// A free value that its page still counts as claimed, or `NONE`. Values mostly come and go in
+    /// turn, and this spares them the page's bookkeeping.
+    recent: u32,
     len: usize,
     /// How many values the allocated pages hold.
     allocated: usize,
@@ -58,6 +61,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
             pages: Vec::new(),
             available: NONE,
             dropped: NONE,
+            recent: NONE,
             len: 0,
             allocated: 0,
             peak: 0,
@@ -107,6 +111,10 @@ impl<V: Default, const N: usize> Slab<V, N> {
 
     #[inline(always)]
     pub(super) fn claim(&mut self) -> u32 {
+        self.len += 1;
+        if self.recent != NONE {
+            return mem::replace(&mut self.recent, NONE);
+        }
         loop {
             let number = self.available;
             match self.pages.get_mut(number as usize) {
@@ -116,7 +124,6 @@ impl<V: Default, const N: usize> Slab<V, N> {
                     if page.free == 0 {
                         self.available = page.next;
                     }
-                    self.len += 1;
                     return number * N as u32 + offset;
                 }
                 _ => self.find_room(),
@@ -157,12 +164,22 @@ impl<V: Default, const N: usize> Slab<V, N> {
     /// Frees a value, and returns whether the caller should now drop its page.
     #[inline(always)]
     pub(super) fn release(&mut self, index: u32) -> bool {
+        self.len -= 1;
+        // In a sparse slab, reusing the value would keep its page from draining.
+        if self.recent == NONE && self.allocated <= 2 * self.len + SPARE_PAGES * N {
+            self.recent = index;
+            return false;
+        }
+        self.release_to_page(index)
+    }
+
+    #[inline(always)]
+    fn release_to_page(&mut self, index: u32) -> bool {
         let page = &mut self.pages[index as usize / N];
         if page.free == 0 {
             page.next = mem::replace(&mut self.available, index / N as u32);
         }
         page.free |= 1 << (index as usize % N);
-        self.len -= 1;
         page.free == Self::ALL_FREE
             && self.allocated - N >= self.reserved.max(self.len + SPARE_PAGES * N)
     }
@@ -194,13 +211,17 @@ impl<V: Default, const N: usize> Slab<V, N> {
     pub(super) fn clear(&mut self) {
         self.iter_mut().for_each(|(_, value)| *value = V::default());
         (self.pages.iter_mut()).for_each(|page| page.free = Self::ALL_FREE);
-        self.len = 0;
+        (self.len, self.recent) = (0, NONE);
         self.trim(|_, _| ());
     }
 
     /// Drops the empty pages that are not reserved, and shortens the table of pages. Each index of
     /// such a page is first given to `evict`.
     pub(super) fn trim(&mut self, mut evict: impl FnMut(&mut Self, u32)) {
+        match mem::replace(&mut self.recent, NONE) {
+            NONE => {}
+            recent => _ = self.release_to_page(recent),
+        }
         for first in self.indices().step_by(N).rev() {
             let page = &self.pages[first as usize / N];
             let unused = page.values.is_some() && page.free == Self::ALL_FREE;

@@ -18,6 +18,7 @@ use super::{
     list::{CHUNK, Chunks, List},
     slab::{NONE, Slab},
 };
+use alloc::vec::Vec;
 use core::{iter, mem};
 
 /// The width of a slot of level 0, in nanoseconds.
@@ -47,6 +48,7 @@ fn level_between(a: u128, b: u128) -> u32 {
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub(super) min: u64,
+    pub(super) max: u64,
     pub(super) list: List,
     /// How many of the list's reminders are fresh.
     pub(super) fresh: u32,
@@ -56,6 +58,7 @@ pub(super) struct Slot {
 
 const VACANT: Slot = Slot {
     min: u64::MAX,
+    max: 0,
     list: List::EMPTY,
     fresh: 0,
     ring: NONE,
@@ -103,7 +106,9 @@ impl Ring {
 /// A slot's number is its ring's index times 64, plus its position.
 #[derive(Clone)]
 pub(super) struct Slots {
-    rings: Slab<Ring, 1>,
+    rings: Vec<Ring>,
+    /// The first free ring. Each names the next as its `parent`.
+    free: u32,
     root: u32,
     pub(super) chunks: Chunks,
 }
@@ -111,7 +116,8 @@ pub(super) struct Slots {
 impl Slots {
     pub(super) const fn new() -> Self {
         Self {
-            rings: Slab::new(),
+            rings: Vec::new(),
+            free: NONE,
             root: NONE,
             chunks: Slab::new(),
         }
@@ -120,12 +126,16 @@ impl Slots {
     /// The slot with any number. One whose ring has been freed is vacant or absent.
     #[inline(always)]
     pub(super) fn get(&self, id: u32) -> Option<&Slot> {
-        Some(&self.rings.get(id / RING)?.slots[(id % RING) as usize])
+        Some(&self.rings.get((id / RING) as usize)?.slots[(id % RING) as usize])
     }
 
     #[inline(always)]
-    pub(super) fn slot_mut(&mut self, id: u32) -> &mut Slot {
-        &mut self.rings[id / RING].slots[(id % RING) as usize]
+    pub(super) fn get_mut(&mut self, id: u32) -> Option<&mut Slot> {
+        Some(&mut self.rings.get_mut((id / RING) as usize)?.slots[(id % RING) as usize])
+    }
+
+    fn slot_mut(&mut self, id: u32) -> &mut Slot {
+        self.get_mut(id).expect("a slot in use has a ring")
     }
 
     /// Files a fresh reminder, and returns it with the length of its list. Returns `None` if that
@@ -134,7 +144,7 @@ impl Slots {
     pub(super) fn push(&mut self, index: u32, order: Order, grow: bool) -> Option<(Reminder, u32)> {
         let (address, mut number) = (address(order), self.root);
         loop {
-            let ring = self.rings.get_mut(number);
+            let ring = self.rings.get_mut(number as usize);
             let Some((position, ring)) = ring.and_then(|r| Some((r.position(address)?, r))) else {
                 number = self.add_ring_above(number, address, grow)?;
                 continue;
@@ -151,6 +161,7 @@ impl Slots {
                 ring.occupied |= 1 << position;
             }
             slot.min = slot.min.min(deadline_of(order));
+            slot.max = slot.max.max(deadline_of(order));
             slot.fresh += 1;
             let place = slot.list.push(index, &mut self.chunks);
             let reminder = Reminder::fresh(number * RING + position, place);
@@ -162,20 +173,28 @@ impl Slots {
     /// The first ring of all covers every address.
     #[cold]
     fn add_ring_above(&mut self, below: u32, address: u128, grow: bool) -> Option<u32> {
-        let Some(&Ring { start, parent, .. }) = self.rings.get(below) else {
+        let Some(&Ring { start, parent, .. }) = self.rings.get(below as usize) else {
             return self.add_ring(NONE, 0, u128::MAX, grow);
         };
         let number = self.add_ring(parent, start, address, grow)?;
-        let position = self.rings[number].position(start);
+        let position = self.rings[number as usize].position(start);
         self.attach(below, number * RING + position.expect("the ring covers it"));
         Some(number)
     }
 
     /// Puts in a slot the lowest ring that covers two addresses.
     fn add_ring(&mut self, parent: u32, a: u128, b: u128, grow: bool) -> Option<u32> {
-        let number = (grow || self.rings.has_room()).then(|| self.rings.claim())?;
-        assert!(number < Reminder::NONE.slot() / RING, "too many rings");
-        let ring = &mut self.rings[number];
+        if self.free == NONE {
+            if !grow && self.rings.len() == self.rings.capacity() {
+                return None;
+            }
+            self.free = self.rings.len() as u32;
+            assert!(self.free < Reminder::NONE.slot() / RING, "too many rings");
+            self.rings.push(Ring::default());
+        }
+        let number = self.free;
+        let ring = &mut self.rings[number as usize];
+        self.free = ring.parent;
         ring.shift = level_between(a, b);
         ring.start = a >> ring.shift >> BITS << BITS << ring.shift;
         self.attach(number, parent);
@@ -183,19 +202,19 @@ impl Slots {
     }
 
     fn attach(&mut self, ring: u32, parent: u32) {
-        self.rings[ring].parent = parent;
+        self.rings[ring as usize].parent = parent;
         if parent == NONE {
             self.root = ring;
         } else {
             self.slot_mut(parent).ring = ring;
-            self.rings[parent / RING].occupied |= 1 << (parent % RING);
+            self.rings[(parent / RING) as usize].occupied |= 1 << (parent % RING);
         }
     }
 
     /// Empties a slot and returns its list.
     #[inline]
     pub(super) fn take(&mut self, id: u32) -> List {
-        let ring = &mut self.rings[id / RING];
+        let ring = &mut self.rings[(id / RING) as usize];
         ring.occupied &= !(1 << (id % RING));
         let slot = mem::replace(&mut ring.slots[(id % RING) as usize], VACANT);
         if ring.occupied & ring.occupied.wrapping_sub(1) == 0 {
@@ -215,10 +234,10 @@ impl Slots {
 
     /// Frees a ring if it holds nothing, or nothing but one other ring.
     fn prune(&mut self, number: u32) {
-        let ring = &mut self.rings[number];
+        let ring = &mut self.rings[number as usize];
         let parent = ring.parent;
         if ring.occupied == 0 {
-            self.rings.remove(number);
+            ring.parent = mem::replace(&mut self.free, number);
             match parent {
                 NONE => self.root = NONE,
                 _ => _ = self.take(parent),
@@ -228,7 +247,7 @@ impl Slots {
             let child = mem::replace(&mut only.ring, NONE);
             if child != NONE {
                 ring.occupied = 0;
-                self.rings.remove(number);
+                ring.parent = mem::replace(&mut self.free, number);
                 self.attach(child, parent);
             }
         }
@@ -238,7 +257,7 @@ impl Slots {
     #[inline]
     pub(super) fn remove(&mut self, reminder: Reminder) -> u32 {
         let id = reminder.slot();
-        let list = &mut self.rings[id / RING].slots[(id % RING) as usize].list;
+        let list = &mut self.rings[(id / RING) as usize].slots[(id % RING) as usize].list;
         let moved = list.swap_remove(reminder.place, &mut self.chunks);
         if list.len == 0 {
             self.take(id);
@@ -253,7 +272,7 @@ impl Slots {
         let (mut number, mut ahead) = (self.root, u64::MAX);
         iter::from_fn(move || {
             loop {
-                let ring = self.rings.get(number)?;
+                let ring = self.rings.get(number as usize)?;
                 let position = (ring.occupied & ahead).trailing_zeros();
                 (number, ahead) = match ring.slots.get(position as usize) {
                     None => (ring.parent / RING, !1 << (ring.parent % RING)),
@@ -273,19 +292,29 @@ impl Slots {
         // Each ring on the way down sets at least one timer apart from the first.
         let rings = timers.min(LEVELS + crowds);
         let lists = timers.min(rings * RING as usize);
-        self.rings.reserve(rings + usize::from(timers > 0));
+        (self.rings).reserve((rings + usize::from(timers > 0)).saturating_sub(self.rings.len()));
         self.chunks.reserve(timers.div_ceil(CHUNK - 1) + lists);
     }
 
     /// Gives back the memory that is neither used nor reserved.
-    pub(super) fn trim(&mut self) {
-        self.rings.trim(|_, _| ());
+    pub(super) fn trim(&mut self, reserved: bool) {
+        let last = self.rings.iter().rposition(|ring| ring.occupied != 0);
+        self.rings.truncate(last.map_or(0, |last| last + 1));
+        if !reserved {
+            self.rings.shrink_to_fit();
+        }
+        self.free = NONE;
+        for (number, ring) in self.rings.iter_mut().enumerate().rev() {
+            if ring.occupied == 0 {
+                ring.parent = mem::replace(&mut self.free, number as u32);
+            }
+        }
         self.chunks.trim(|_, _| ());
     }
 
     /// Removes every reminder and ring, and keeps the reserved memory.
     pub(super) fn clear(&mut self) {
-        self.root = NONE;
+        (self.root, self.free) = (NONE, NONE);
         self.rings.clear();
         self.chunks.clear();
     }
