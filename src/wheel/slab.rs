@@ -17,6 +17,8 @@ const SPARE_PAGES: usize = 8;
 #[derive(Clone)]
 pub(super) struct Slab<V, const N: usize> {
     pages: Vec<Page<V, N>>,
+    /// For each page. Apart from `pages`, so that looking up a value touches less memory.
+    rooms: Vec<Room>,
     /// The top of the stack of pages with room. A dropped page stays in it until it is on top.
     available: u32,
     /// The top of the stack of the other dropped pages.
@@ -33,8 +35,11 @@ pub(super) struct Slab<V, const N: usize> {
     reserved: usize,
 }
 
-struct Page<V, const N: usize> {
-    values: Option<Box<[V; N]>>,
+/// `None` once it has been dropped.
+struct Page<V, const N: usize>(Option<Box<[V; N]>>);
+
+#[derive(Clone)]
+struct Room {
     /// One bit for each free value.
     free: u64,
     /// The page below this one in its stack.
@@ -48,8 +53,7 @@ fn boxed<V, const N: usize>(values: impl Iterator<Item = V>) -> Option<Box<[V; N
 
 impl<V: Clone, const N: usize> Clone for Page<V, N> {
     fn clone(&self) -> Self {
-        let values = self.values.as_ref().and_then(|v| boxed(v.iter().cloned()));
-        Self { values, ..*self }
+        Self(self.0.as_ref().and_then(|page| boxed(page.iter().cloned())))
     }
 }
 
@@ -59,6 +63,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
     pub(super) const fn new() -> Self {
         Self {
             pages: Vec::new(),
+            rooms: Vec::new(),
             available: NONE,
             dropped: NONE,
             recent: NONE,
@@ -99,13 +104,13 @@ impl<V: Default, const N: usize> Slab<V, N> {
     /// The value at any index whose page is allocated, claimed or not.
     #[inline(always)]
     pub(super) fn get(&self, index: u32) -> Option<&V> {
-        let values = self.pages.get(index as usize / N)?.values.as_ref()?;
+        let values = self.pages.get(index as usize / N)?.0.as_ref()?;
         Some(&values[index as usize % N])
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, index: u32) -> Option<&mut V> {
-        let values = self.pages.get_mut(index as usize / N)?.values.as_mut()?;
+        let values = self.pages.get_mut(index as usize / N)?.0.as_mut()?;
         Some(&mut values[index as usize % N])
     }
 
@@ -115,29 +120,26 @@ impl<V: Default, const N: usize> Slab<V, N> {
         if self.recent != NONE {
             return mem::replace(&mut self.recent, NONE);
         }
-        loop {
-            let number = self.available;
-            match self.pages.get_mut(number as usize) {
-                Some(page) if page.values.is_some() => {
-                    let offset = page.free.trailing_zeros();
-                    page.free &= page.free - 1;
-                    if page.free == 0 {
-                        self.available = page.next;
-                    }
-                    return number * N as u32 + offset;
-                }
-                _ => self.find_room(),
-            }
+        while !matches!(self.pages.get(self.available as usize), Some(Page(Some(_)))) {
+            self.find_room();
         }
+        let number = self.available;
+        let room = &mut self.rooms[number as usize];
+        let offset = room.free.trailing_zeros();
+        room.free &= room.free - 1;
+        if room.free == 0 {
+            self.available = room.next;
+        }
+        number * N as u32 + offset
     }
 
     /// Moves a dropped page off the stack of pages with room, or adds a page if that is empty.
     #[cold]
     fn find_room(&mut self) {
         let number = self.available;
-        match self.pages.get_mut(number as usize) {
-            Some(page) => {
-                self.available = mem::replace(&mut page.next, self.dropped);
+        match self.rooms.get_mut(number as usize) {
+            Some(room) => {
+                self.available = mem::replace(&mut room.next, self.dropped);
                 self.dropped = number;
             }
             None => self.add_page(),
@@ -145,17 +147,19 @@ impl<V: Default, const N: usize> Slab<V, N> {
     }
 
     fn add_page(&mut self) {
-        let page = Page {
-            values: boxed(iter::repeat_with(V::default)),
+        let page = Page(boxed(iter::repeat_with(V::default)));
+        let room = Room {
             free: Self::ALL_FREE,
             next: self.available,
         };
-        if let Some(dropped) = self.pages.get_mut(self.dropped as usize) {
-            self.available = self.dropped;
-            self.dropped = mem::replace(dropped, page).next;
+        if let Some(dropped) = self.rooms.get_mut(self.dropped as usize) {
+            self.pages[self.dropped as usize] = page;
+            self.available = mem::replace(&mut self.dropped, dropped.next);
+            *dropped = room;
         } else {
             self.available = self.pages.len() as u32;
             self.pages.push(page);
+            self.rooms.push(room);
         }
         self.allocated += N;
         self.peak = self.peak.max(self.allocated);
@@ -175,19 +179,19 @@ impl<V: Default, const N: usize> Slab<V, N> {
 
     #[inline(always)]
     fn release_to_page(&mut self, index: u32) -> bool {
-        let page = &mut self.pages[index as usize / N];
-        if page.free == 0 {
-            page.next = mem::replace(&mut self.available, index / N as u32);
+        let room = &mut self.rooms[index as usize / N];
+        if room.free == 0 {
+            room.next = mem::replace(&mut self.available, index / N as u32);
         }
-        page.free |= 1 << (index as usize % N);
-        page.free == Self::ALL_FREE
+        room.free |= 1 << (index as usize % N);
+        room.free == Self::ALL_FREE
             && self.allocated - N >= self.reserved.max(self.len + SPARE_PAGES * N)
     }
 
     /// Drops the empty page that holds this index.
     #[cold]
     pub(super) fn drop_page(&mut self, index: u32) {
-        self.pages[index as usize / N].values = None;
+        self.pages[index as usize / N].0 = None;
         self.allocated -= N;
     }
 
@@ -210,7 +214,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
     /// Frees every value and sets it to its default.
     pub(super) fn clear(&mut self) {
         self.iter_mut().for_each(|(_, value)| *value = V::default());
-        (self.pages.iter_mut()).for_each(|page| page.free = Self::ALL_FREE);
+        self.rooms.iter_mut().for_each(|room| room.free = Self::ALL_FREE);
         (self.len, self.recent) = (0, NONE);
         self.trim(|_, _| ());
     }
@@ -223,26 +227,28 @@ impl<V: Default, const N: usize> Slab<V, N> {
             recent => _ = self.release_to_page(recent),
         }
         for first in self.indices().step_by(N).rev() {
-            let page = &self.pages[first as usize / N];
-            let unused = page.values.is_some() && page.free == Self::ALL_FREE;
+            let number = first as usize / N;
+            let unused = self.pages[number].0.is_some() && self.rooms[number].free == Self::ALL_FREE;
             if unused && self.allocated - N >= self.reserved {
                 Self::page_of(first).for_each(|index| evict(self, index));
                 self.drop_page(first);
             }
         }
-        let last = self.pages.iter().rposition(|page| page.values.is_some());
+        let last = self.pages.iter().rposition(|page| page.0.is_some());
         self.pages.truncate(last.map_or(0, |last| last + 1));
+        self.rooms.truncate(self.pages.len());
         if self.reserved == 0 {
             self.pages.shrink_to_fit();
+            self.rooms.shrink_to_fit();
         }
         self.peak = self.allocated;
         // The lowest page goes on top, so that turnover lets the table shorten further.
         (self.available, self.dropped) = (NONE, NONE);
-        for (number, page) in self.pages.iter_mut().enumerate().rev() {
-            if page.values.is_none() {
-                page.next = mem::replace(&mut self.dropped, number as u32);
-            } else if page.free != 0 {
-                page.next = mem::replace(&mut self.available, number as u32);
+        for (number, room) in self.rooms.iter_mut().enumerate().rev() {
+            if self.pages[number].0.is_none() {
+                room.next = mem::replace(&mut self.dropped, number as u32);
+            } else if room.free != 0 {
+                room.next = mem::replace(&mut self.available, number as u32);
             }
         }
     }
@@ -286,7 +292,7 @@ impl<'a, V, const N: usize> Iterator for IterMut<'a, V, N> {
                 return Some(next);
             }
             let (number, page) = self.pages.next()?;
-            if let Some(values) = &mut page.values {
+            if let Some(values) = &mut page.0 {
                 self.values = ((number * N) as u32..NONE).zip(values.iter_mut());
             }
         }

@@ -64,7 +64,7 @@ const VACANT: Slot = Slot {
     ring: NONE,
 };
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Ring {
     /// The first address that the ring covers.
     start: u128,
@@ -74,19 +74,6 @@ struct Ring {
     parent: u32,
     /// One bit for each slot that has a list or a ring.
     occupied: u64,
-    slots: [Slot; RING as usize],
-}
-
-impl Default for Ring {
-    fn default() -> Self {
-        Self {
-            start: 0,
-            shift: 0,
-            parent: NONE,
-            occupied: 0,
-            slots: [VACANT; RING as usize],
-        }
-    }
 }
 
 impl Ring {
@@ -106,6 +93,7 @@ impl Ring {
 /// A slot's number is its ring's index times 64, plus its position.
 #[derive(Clone)]
 pub(super) struct Slots {
+    slots: Vec<Slot>,
     rings: Vec<Ring>,
     /// The first free ring. Each names the next as its `parent`.
     free: u32,
@@ -116,6 +104,7 @@ pub(super) struct Slots {
 impl Slots {
     pub(super) const fn new() -> Self {
         Self {
+            slots: Vec::new(),
             rings: Vec::new(),
             free: NONE,
             root: NONE,
@@ -126,16 +115,12 @@ impl Slots {
     /// The slot with any number. One whose ring has been freed is vacant or absent.
     #[inline(always)]
     pub(super) fn get(&self, id: u32) -> Option<&Slot> {
-        Some(&self.rings.get((id / RING) as usize)?.slots[(id % RING) as usize])
+        self.slots.get(id as usize)
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, id: u32) -> Option<&mut Slot> {
-        Some(&mut self.rings.get_mut((id / RING) as usize)?.slots[(id % RING) as usize])
-    }
-
-    fn slot_mut(&mut self, id: u32) -> &mut Slot {
-        self.get_mut(id).expect("a slot in use has a ring")
+        self.slots.get_mut(id as usize)
     }
 
     /// Files a fresh reminder, and returns it with the length of its list. Returns `None` if that
@@ -149,7 +134,8 @@ impl Slots {
                 number = self.add_ring_above(number, address, grow)?;
                 continue;
             };
-            let slot = &mut ring.slots[position as usize];
+            let id = number * RING + position;
+            let slot = &mut self.slots[id as usize];
             if slot.ring != NONE {
                 number = slot.ring;
                 continue;
@@ -164,7 +150,7 @@ impl Slots {
             slot.max = slot.max.max(deadline_of(order));
             slot.fresh += 1;
             let place = slot.list.push(index, &mut self.chunks);
-            let reminder = Reminder::fresh(number * RING + position, place);
+            let reminder = Reminder::fresh(id, place);
             return Some((reminder, slot.list.len));
         }
     }
@@ -185,12 +171,13 @@ impl Slots {
     /// Puts in a slot the lowest ring that covers two addresses.
     fn add_ring(&mut self, parent: u32, a: u128, b: u128, grow: bool) -> Option<u32> {
         if self.free == NONE {
-            if !grow && self.rings.len() == self.rings.capacity() {
+            if !grow && !self.has_room_for_a_ring() {
                 return None;
             }
             self.free = self.rings.len() as u32;
             assert!(self.free < Reminder::NONE.slot() / RING, "too many rings");
-            self.rings.push(Ring::default());
+            self.rings.push(Ring { parent: NONE, ..Ring::default() });
+            self.slots.extend([VACANT; RING as usize]);
         }
         let number = self.free;
         let ring = &mut self.rings[number as usize];
@@ -201,12 +188,16 @@ impl Slots {
         Some(number)
     }
 
+    fn has_room_for_a_ring(&self) -> bool {
+        self.rings.len() < self.rings.capacity().min(self.slots.capacity() / RING as usize)
+    }
+
     fn attach(&mut self, ring: u32, parent: u32) {
         self.rings[ring as usize].parent = parent;
         if parent == NONE {
             self.root = ring;
         } else {
-            self.slot_mut(parent).ring = ring;
+            self.slots[parent as usize].ring = ring;
             self.rings[(parent / RING) as usize].occupied |= 1 << (parent % RING);
         }
     }
@@ -216,7 +207,7 @@ impl Slots {
     pub(super) fn take(&mut self, id: u32) -> List {
         let ring = &mut self.rings[(id / RING) as usize];
         ring.occupied &= !(1 << (id % RING));
-        let slot = mem::replace(&mut ring.slots[(id % RING) as usize], VACANT);
+        let slot = mem::replace(&mut self.slots[id as usize], VACANT);
         if ring.occupied & ring.occupied.wrapping_sub(1) == 0 {
             self.prune(id / RING);
         }
@@ -227,7 +218,7 @@ impl Slots {
     /// caller files those next. Returns `None` if that needs memory and `grow` is false.
     pub(super) fn split(&mut self, id: u32, a: Order, b: Order, grow: bool) -> Option<List> {
         let ring = self.add_ring(id, address(a), address(b), grow)?;
-        let slot = mem::replace(self.slot_mut(id), Slot { ring, ..VACANT });
+        let slot = mem::replace(&mut self.slots[id as usize], Slot { ring, ..VACANT });
         self.prune(id / RING);
         Some(slot.list)
     }
@@ -243,7 +234,7 @@ impl Slots {
                 _ => _ = self.take(parent),
             }
         } else if ring.occupied.is_power_of_two() {
-            let only = &mut ring.slots[ring.occupied.ilog2() as usize];
+            let only = &mut self.slots[(number * RING + ring.occupied.ilog2()) as usize];
             let child = mem::replace(&mut only.ring, NONE);
             if child != NONE {
                 ring.occupied = 0;
@@ -257,7 +248,7 @@ impl Slots {
     #[inline]
     pub(super) fn remove(&mut self, reminder: Reminder) -> u32 {
         let id = reminder.slot();
-        let list = &mut self.rings[(id / RING) as usize].slots[(id % RING) as usize].list;
+        let list = &mut self.slots[id as usize].list;
         let moved = list.swap_remove(reminder.place, &mut self.chunks);
         if list.len == 0 {
             self.take(id);
@@ -274,12 +265,13 @@ impl Slots {
             loop {
                 let ring = self.rings.get(number as usize)?;
                 let position = (ring.occupied & ahead).trailing_zeros();
-                (number, ahead) = match ring.slots.get(position as usize) {
+                let id = number * RING + position;
+                (number, ahead) = match self.get(id).filter(|_| position < RING) {
                     None => (ring.parent / RING, !1 << (ring.parent % RING)),
                     Some(slot) if slot.ring != NONE => (slot.ring, u64::MAX),
                     Some(slot) => {
                         ahead = !1 << position;
-                        return Some((number * RING + position, slot));
+                        return Some((id, slot));
                     }
                 };
             }
@@ -290,17 +282,20 @@ impl Slots {
     /// `crowds` more rings.
     pub(super) fn reserve(&mut self, timers: usize, crowds: usize) {
         // Each ring on the way down sets at least one timer apart from the first.
-        let rings = timers.min(LEVELS + crowds);
-        let lists = timers.min(rings * RING as usize);
-        (self.rings).reserve((rings + usize::from(timers > 0)).saturating_sub(self.rings.len()));
-        self.chunks.reserve(timers.div_ceil(CHUNK - 1) + lists);
+        let rings = (2 * timers).min(1 + LEVELS + crowds);
+        let slots = rings * RING as usize;
+        self.slots.reserve(slots.saturating_sub(self.slots.len()));
+        self.rings.reserve(rings.saturating_sub(self.rings.len()));
+        self.chunks.reserve(timers.div_ceil(CHUNK - 1) + timers.min(slots));
     }
 
     /// Gives back the memory that is neither used nor reserved.
     pub(super) fn trim(&mut self, reserved: bool) {
         let last = self.rings.iter().rposition(|ring| ring.occupied != 0);
         self.rings.truncate(last.map_or(0, |last| last + 1));
+        self.slots.truncate(self.rings.len() * RING as usize);
         if !reserved {
+            self.slots.shrink_to_fit();
             self.rings.shrink_to_fit();
         }
         self.free = NONE;
@@ -315,6 +310,7 @@ impl Slots {
     /// Removes every reminder and ring, and keeps the reserved memory.
     pub(super) fn clear(&mut self) {
         (self.root, self.free) = (NONE, NONE);
+        self.slots.clear();
         self.rings.clear();
         self.chunks.clear();
     }
