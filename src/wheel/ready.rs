@@ -10,7 +10,7 @@ const RADIX_SORTED: core::ops::RangeInclusive<usize> = 8..=8192;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Item {
     /// Nanoseconds since the queue's `start`, which order most items without a look at the cells.
-    time: u32,
+    pub(super) time: u32,
     pub(super) index: u32,
 }
 
@@ -50,7 +50,7 @@ impl Ready {
     }
 
     #[inline(always)]
-    fn item(&self, index: u32, order: Order) -> Item {
+    pub(super) fn item(&self, index: u32, order: Order) -> Item {
         let time = deadline_of(order).saturating_sub(self.start) as u32;
         Item { time, index }
     }
@@ -77,14 +77,6 @@ impl Ready {
         if self.items.is_empty() {
             self.limit = 0;
         }
-    }
-
-    /// Like `insert`, but leaves the queue out of order until `sort`.
-    #[inline(always)]
-    pub(super) fn push(&mut self, index: u32, order: Order) -> u32 {
-        let item = self.item(index, order);
-        self.items.push(item);
-        item.time
     }
 
     /// Sorts the queue, whose times are at most `span`, and sets its limit.

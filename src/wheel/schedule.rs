@@ -16,7 +16,7 @@
 use super::{
     cell::{Cells, Order, Reminder, Timer, deadline_of},
     list::{CHUNK, List},
-    ready::Ready,
+    ready::{Item, Ready},
     slab::NONE,
     slots::{Slot, Slots, TICK},
 };
@@ -167,21 +167,34 @@ impl Schedule {
     }
 
     /// Files a list's timers again, and drops the reminders of its free cells.
+    fn refile<T>(&mut self, cells: &mut Cells<T>, list: List) {
+        self.distribute(cells, list, 0);
+    }
+
+    /// Like `refile`, but appends the timers up to `last` to the ready queue.
     #[inline(never)]
-    fn refile<T>(&mut self, cells: &mut Cells<T>, mut list: List) {
+    fn distribute<T>(&mut self, cells: &mut Cells<T>, mut list: List, last: Order) {
         self.count(list);
         let mut buffer = [0; CHUNK];
+        let (mut ready, mut rest) = ([Item::default(); CHUNK], [0; CHUNK]);
         while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
-            // This loop is short enough for the cache misses to overlap.
-            let (mut live, mut len) = ([0; CHUNK], 0);
+            // This loop is short and has no unpredictable branch, so its cache misses overlap.
+            let (mut ready_len, mut rest_len) = (0, 0);
             for &index in indices {
                 let cell = &mut cells[index];
-                cell.reminder = Reminder::NONE;
-                live[len % CHUNK] = index;
-                len += usize::from(cell.timer.is_some());
+                let order = cell.timer.as_ref().map_or(Order::MAX, Timer::order);
+                let item = self.ready.item(index, order);
+                cell.reminder = Reminder::ready(item.time);
+                (ready[ready_len % CHUNK], rest[rest_len % CHUNK]) = (item, index);
+                ready_len += usize::from(order <= last);
+                rest_len += usize::from(order > last);
             }
-            for &index in &live[..len] {
-                self.file(cells, index, cells.timer(index).order());
+            self.ready.items.extend_from_slice(&ready[..ready_len]);
+            for &index in &rest[..rest_len] {
+                match cells[index].timer.as_ref().map(Timer::order) {
+                    Some(order) => self.file(cells, index, order),
+                    None => cells[index].reminder = Reminder::NONE,
+                }
             }
         }
     }
@@ -302,28 +315,11 @@ impl Schedule {
         // Timers with one deadline may go on in the next slot.
         let last = match slot.min == slot.max && slot.fresh < slot.list.len {
             true => self.fresh_span(cells, slot.list).1,
-            false => Order::from(slot.max) << 64 | Order::from(u64::MAX),
+            false => Order::from(slot.max) << 64 | Order::from(u64::MAX >> 1),
         };
-        let (mut list, mut buffer) = (self.slots.take(id), [0; CHUNK]);
-        self.count(list);
+        let list = self.slots.take(id);
         self.ready.start = slot.min;
-        while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
-            let (mut later, mut len) = ([0; CHUNK], 0);
-            for &index in indices {
-                let cell = &mut cells[index];
-                cell.reminder = match cell.timer.as_ref().map(Timer::order) {
-                    Some(order) if order <= last => Reminder::ready(self.ready.push(index, order)),
-                    order => {
-                        later[len % CHUNK] = index;
-                        len += usize::from(order.is_some());
-                        Reminder::NONE
-                    }
-                };
-            }
-            for &index in &later[..len] {
-                self.file(cells, index, cells.timer(index).order());
-            }
-        }
+        self.distribute(cells, list, last);
         self.ready.sort((slot.max - slot.min) as u32, cells);
     }
 

@@ -51,6 +51,12 @@ fn boxed<V, const N: usize>(values: impl Iterator<Item = V>) -> Option<Box<[V; N
     values.take(N).collect::<Box<[V]>>().try_into().ok()
 }
 
+/// Chooses without a branch, for conditions that are hard to predict.
+#[inline(always)]
+fn select(condition: bool, yes: u32, no: u32) -> u32 {
+    [no, yes][usize::from(condition)]
+}
+
 impl<V: Clone, const N: usize> Clone for Page<V, N> {
     fn clone(&self) -> Self {
         Self(self.0.as_ref().and_then(|page| boxed(page.iter().cloned())))
@@ -127,9 +133,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
         let room = &mut self.rooms[number as usize];
         let offset = room.free.trailing_zeros();
         room.free &= room.free - 1;
-        if room.free == 0 {
-            self.available = room.next;
-        }
+        self.available = select(room.free == 0, room.next, number);
         number * N as u32 + offset
     }
 
@@ -180,9 +184,9 @@ impl<V: Default, const N: usize> Slab<V, N> {
     #[inline(always)]
     fn release_to_page(&mut self, index: u32) -> bool {
         let room = &mut self.rooms[index as usize / N];
-        if room.free == 0 {
-            room.next = mem::replace(&mut self.available, index / N as u32);
-        }
+        let was_full = room.free == 0;
+        room.next = select(was_full, self.available, room.next);
+        self.available = select(was_full, index / N as u32, self.available);
         room.free |= 1 << (index as usize % N);
         room.free == Self::ALL_FREE
             && self.allocated - N >= self.reserved.max(self.len + SPARE_PAGES * N)
