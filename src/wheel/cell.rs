@@ -47,7 +47,7 @@ pub(super) fn deadline_of(order: Order) -> u64 {
 pub(super) struct Reminder {
     /// The slot's number, and in the top bit whether the reminder is fresh.
     slot: u32,
-    /// The position in the slot's list.
+    /// The position in the slot's list, or the time of the item in the ready queue.
     pub(super) place: u32,
 }
 

@@ -72,6 +72,9 @@ impl<T> Wheel<T> {
 
     /// An empty wheel on which no operation allocates while it holds at most `capacity` timers.
     ///
+    /// If rare patterns of deadlines use up the room for slots, one call files every timer afresh
+    /// instead of allocating.
+    ///
     /// # Panics
     ///
     /// If `capacity` exceeds [`MAX_TIMERS`].
@@ -125,9 +128,8 @@ impl<T> Wheel<T> {
         let (cell, order) = (&mut self.cells[index], timer.order());
         // The cell is free, so there is nothing to drop.
         mem::forget(cell.timer.replace(timer));
-        let reminder = cell.reminder;
-        if !self.schedule.comes_by(reminder, deadline) {
-            self.schedule.renew(&mut self.cells, index, order, reminder);
+        if !self.schedule.comes_by(cell.reminder, deadline) {
+            self.schedule.renew(&mut self.cells, index, order);
         }
         Key { rank, index }
     }
@@ -190,7 +192,7 @@ impl<T> Wheel<T> {
         let (order, reminder) = (timer.order(), cell.reminder);
         // At the slot's very `min`, the timer's old rank could put it before the slot.
         if deadline == 0 || !self.schedule.comes_by(reminder, deadline - 1) {
-            self.schedule.bring_forward(&mut self.cells, key.index, order);
+            self.schedule.reschedule(&mut self.cells, key.index, order);
         } else if reminder.is_fresh() {
             cell.reminder = reminder.stale();
             (self.schedule).note_stale(&mut self.cells, key.index, reminder);

@@ -18,7 +18,7 @@ pub(super) struct Item {
 pub(super) struct Ready {
     /// Latest first.
     pub(super) items: Vec<Item>,
-    /// Less than 2³² ns before every deadline in the queue. Earlier ones have a `time` of zero.
+    /// Less than 2³² ns before the latest deadline. Deadlines before it have a `time` of zero.
     pub(super) start: u64,
     /// A timer belongs in the queue if its order is at most this. Zero when the queue is empty.
     pub(super) limit: Order,
@@ -71,7 +71,9 @@ impl Ready {
     #[inline(never)]
     pub(super) fn remove(&mut self, index: u32, time: u32) {
         let end = self.items.partition_point(|item| item.time >= time);
-        let position = self.items[..end].iter().rposition(|item| item.index == index);
+        let position = self.items[..end]
+            .iter()
+            .rposition(|item| item.index == index);
         self.items.remove(position.expect("the timer is ready"));
         self.changes += 1;
         if self.items.is_empty() {
@@ -123,7 +125,11 @@ fn radix_sort(items: &mut Vec<Item>, span: u32) -> u32 {
     }
     // Each count becomes the position of the first item with that digit.
     let mut next = (0, 0);
-    for (low, high) in lows[..1 << bits].iter_mut().zip(&mut highs[..1 << bits]).rev() {
+    for (low, high) in lows[..1 << bits]
+        .iter_mut()
+        .zip(&mut highs[..1 << bits])
+        .rev()
+    {
         (*low, *high, next) = (next.0, next.1, (next.0 + *low, next.1 + *high));
     }
     items.resize(2 * len, Item::default());

@@ -22,10 +22,10 @@ use super::{
 };
 use core::mem;
 
-/// The most reminders that a slot holds without cascading. Moving them takes some 20 µs. Tests
-/// reach that state sooner.
+/// The most reminders that a slot holds without cascading. Moving them takes well under a
+/// millisecond even if every cell misses the cache. Tests reach that state sooner.
 pub(super) const CROWD: u32 = if cfg!(any(test, fuzzing)) { 128 } else { 4096 };
-/// The width of a slot of level 1. Sorting one whole is faster than cascading it first.
+/// A lap of level 0, which is the width of a slot of level 1.
 const LAP: u64 = 64 * TICK;
 
 #[derive(Clone)]
@@ -92,26 +92,26 @@ impl Schedule {
         let before = mem::replace(&mut self.spared, id);
         let slot = self.slots.get(before);
         if before != id && slot.is_some_and(|slot| slot.fresh == 0 && slot.list.len > 0) {
-            let list = self.slots.take(before);
-            self.refile(cells, list);
+            self.refile(cells, before);
             self.settle(cells);
         }
     }
 
     /// Gives a timer a fresh reminder, in place of any stale one that its cell has.
     #[inline(never)]
-    pub(super) fn renew<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order, old: Reminder) {
-        if old.is_in_slot() {
+    pub(super) fn renew<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
+        if cells[index].reminder.is_in_slot() {
             self.unfile(cells, index);
         }
         self.file(cells, index, order);
         self.settle(cells);
     }
 
-    /// Gives a timer a fresh reminder after a reset that its present one would be too late for.
+    /// Gives a timer a fresh reminder after a reset, if it is ready or its reminder is now too late.
     #[inline(never)]
-    pub(super) fn bring_forward<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
+    pub(super) fn reschedule<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
         let old = cells[index].reminder;
+        // Sparing a slot can move reminders, so it waits until this timer has its new one.
         let slot = self.slots.get_mut(old.slot());
         let all_stale = slot.is_some_and(|slot| {
             slot.fresh -= u32::from(old.is_fresh());
@@ -120,7 +120,7 @@ impl Schedule {
         if !old.is_in_slot() {
             self.ready.remove(index, old.place);
         }
-        self.renew(cells, index, order, old);
+        self.renew(cells, index, order);
         if all_stale {
             self.spare(cells, old.slot());
         }
@@ -166,21 +166,23 @@ impl Schedule {
         }
     }
 
-    /// Files a list's timers again, and drops the reminders of its free cells.
-    fn refile<T>(&mut self, cells: &mut Cells<T>, list: List) {
+    /// Files a slot's timers again, by their present deadlines.
+    fn refile<T>(&mut self, cells: &mut Cells<T>, id: u32) {
+        let list = self.slots.take(id);
         self.distribute(cells, list, 0);
     }
 
-    /// Like `refile`, but appends the timers up to `last` to the ready queue.
+    /// Appends a list's timers up to `last` to the ready queue, files the rest, and drops the
+    /// reminders of free cells.
     #[inline(never)]
     fn distribute<T>(&mut self, cells: &mut Cells<T>, mut list: List, last: Order) {
-        self.count(list);
+        self.count(list.len);
         let mut buffer = [0; CHUNK];
         let (mut ready, mut rest) = ([Item::default(); CHUNK], [0; CHUNK]);
         while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
             // This loop is short and has no unpredictable branch, so its cache misses overlap.
             let (mut ready_len, mut rest_len) = (0, 0);
-            for &index in indices {
+            for &index in indices.iter().rev() {
                 let cell = &mut cells[index];
                 let order = cell.timer.as_ref().map_or(Order::MAX, Timer::order);
                 let item = self.ready.item(index, order);
@@ -217,11 +219,11 @@ impl Schedule {
         let Some(&slot) = self.slots.get(id).filter(|slot| slot.list.len > CROWD) else {
             return;
         };
+        // A list that is mostly stale may not be crowded once it has been refiled.
         if slot.fresh > CROWD / 2 {
             self.cascade(cells, id, self.fresh_span(cells, slot.list));
         } else {
-            let list = self.slots.take(id);
-            self.refile(cells, list);
+            self.refile(cells, id);
         }
     }
 
@@ -229,13 +231,12 @@ impl Schedule {
     fn cascade<T>(&mut self, cells: &mut Cells<T>, id: u32, (first, last): (Order, Order)) {
         let grow = cells.len() > self.capacity;
         match self.slots.split(id, first, last, grow) {
-            Some(list) => self.refile(cells, list),
+            Some(list) => self.distribute(cells, list, 0),
             None => self.exhausted = true,
         }
     }
 
     /// The first and last of the timers whose reminders in a list are fresh.
-    #[inline]
     fn fresh_span<T>(&self, cells: &Cells<T>, list: List) -> (Order, Order) {
         let (mut first, mut last) = (Order::MAX, 0);
         for &index in list.slices(&self.slots.chunks).flatten() {
@@ -251,6 +252,7 @@ impl Schedule {
     /// takes rare patterns of deadlines, and is the one step that costs in proportion to all timers.
     #[cold]
     fn rebuild<T>(&mut self, cells: &mut Cells<T>) {
+        self.count(cells.len() as u32);
         self.slots.clear();
         while self.ready.pop().is_some() {}
         for index in cells.indices() {
@@ -284,9 +286,9 @@ impl Schedule {
                 return;
             };
             let span = slot.max - slot.min;
+            // With no two fresh timers to tell apart, refiling is enough to make `min` exact.
             if slot.fresh == 0 || slot.fresh == 1 && span >= LAP {
-                let list = self.slots.take(id);
-                self.refile(cells, list);
+                self.refile(cells, id);
             } else if span < TICK || span < LAP && self.sorts_whole(slot.fresh) {
                 self.make_ready(cells, id, slot);
             } else {
@@ -312,7 +314,7 @@ impl Schedule {
     /// Sorts a slot's timers into the empty ready queue, but for those that have moved beyond it.
     #[inline]
     fn make_ready<T>(&mut self, cells: &mut Cells<T>, id: u32, slot: Slot) {
-        // Timers with one deadline may go on in the next slot.
+        // A slot with one deadline may cover only some ranks, and a reused cell has a later one.
         let last = match slot.min == slot.max && slot.fresh < slot.list.len {
             true => self.fresh_span(cells, slot.list).1,
             false => Order::from(slot.max) << 64 | Order::from(u64::MAX >> 1),
@@ -328,7 +330,7 @@ impl Schedule {
         self.ready.first().or_else(|| {
             let mut earliest = (Order::MAX, None);
             for (_, slot) in self.slots.lists() {
-                self.count(slot.list);
+                self.count(slot.list.len);
                 for &index in slot.list.slices(&self.slots.chunks).flatten() {
                     if let Some(timer) = &cells[index].timer {
                         earliest = earliest.min((timer.order(), Some(index)));
@@ -354,8 +356,9 @@ impl Schedule {
     /// From now on, nothing allocates while there are at most `capacity` timers.
     pub(super) fn reserve(&mut self, capacity: usize) {
         self.capacity = capacity;
-        self.slots
-            .reserve(capacity, capacity / (CROWD as usize / 4));
+        // A crowd mostly needs one ring, and keeps it until the last of its timers has gone.
+        let spare_rings = capacity / CROWD as usize * 4;
+        self.slots.reserve(capacity, spare_rings);
         self.ready.reserve(capacity);
     }
 
@@ -379,8 +382,8 @@ impl Schedule {
     }
 
     #[inline(always)]
-    fn count(&self, _list: List) {
+    fn count(&self, _reminders: u32) {
         #[cfg(test)]
-        self.work.set(self.work.get() + u64::from(_list.len));
+        self.work.set(self.work.get() + u64::from(_reminders));
     }
 }

@@ -23,9 +23,7 @@ pub(super) struct Slab<V, const N: usize> {
     available: u32,
     /// The top of the stack of the other dropped pages.
     dropped: u32,
-    /// A free value that its page still counts as claimed, or `NONE`. Values mostly come and go in
-    /// turn, and this spares them the page's bookkeeping.
-    recent: u32,
+    recent: Recent,
     len: usize,
     /// How many values the allocated pages hold.
     allocated: usize,
@@ -33,6 +31,49 @@ pub(super) struct Slab<V, const N: usize> {
     peak: usize,
     /// No page is dropped if that would take `allocated` below this.
     reserved: usize,
+}
+
+/// A stack of free values that their pages still count as claimed. Values mostly come and go in
+/// turn, and this spares them the pages' bookkeeping.
+#[derive(Clone)]
+struct Recent {
+    /// The first to be reused, or `NONE`. Its fixed address lets a cancel and an insert overlap.
+    first: u32,
+    /// Room for the timers that expire in one tick of a busy wheel.
+    others: [u32; 32],
+    len: usize,
+}
+
+impl Recent {
+    const EMPTY: Self = Self {
+        first: NONE,
+        others: [NONE; 32],
+        len: 0,
+    };
+
+    /// Returns whether there was room.
+    #[inline(always)]
+    fn push(&mut self, index: u32) -> bool {
+        if self.first == NONE {
+            self.first = index;
+        } else if let Some(place) = self.others.get_mut(self.len) {
+            *place = index;
+            self.len += 1;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<u32> {
+        if self.first != NONE {
+            return Some(mem::replace(&mut self.first, NONE));
+        }
+        let index = *self.others.get(self.len.wrapping_sub(1))?;
+        self.len -= 1;
+        Some(index)
+    }
 }
 
 /// `None` once it has been dropped.
@@ -51,12 +92,6 @@ fn boxed<V, const N: usize>(values: impl Iterator<Item = V>) -> Option<Box<[V; N
     values.take(N).collect::<Box<[V]>>().try_into().ok()
 }
 
-/// Chooses without a branch, for conditions that are hard to predict.
-#[inline(always)]
-fn select(condition: bool, yes: u32, no: u32) -> u32 {
-    [no, yes][usize::from(condition)]
-}
-
 impl<V: Clone, const N: usize> Clone for Page<V, N> {
     fn clone(&self) -> Self {
         Self(self.0.as_ref().and_then(|page| boxed(page.iter().cloned())))
@@ -72,7 +107,7 @@ impl<V: Default, const N: usize> Slab<V, N> {
             rooms: Vec::new(),
             available: NONE,
             dropped: NONE,
-            recent: NONE,
+            recent: Recent::EMPTY,
             len: 0,
             allocated: 0,
             peak: 0,
@@ -123,9 +158,11 @@ impl<V: Default, const N: usize> Slab<V, N> {
     #[inline(always)]
     pub(super) fn claim(&mut self) -> u32 {
         self.len += 1;
-        if self.recent != NONE {
-            return mem::replace(&mut self.recent, NONE);
-        }
+        self.recent.pop().unwrap_or_else(|| self.claim_from_page())
+    }
+
+    #[inline(never)]
+    fn claim_from_page(&mut self) -> u32 {
         while !matches!(self.pages.get(self.available as usize), Some(Page(Some(_)))) {
             self.find_room();
         }
@@ -133,7 +170,9 @@ impl<V: Default, const N: usize> Slab<V, N> {
         let room = &mut self.rooms[number as usize];
         let offset = room.free.trailing_zeros();
         room.free &= room.free - 1;
-        self.available = select(room.free == 0, room.next, number);
+        if room.free == 0 {
+            self.available = room.next;
+        }
         number * N as u32 + offset
     }
 
@@ -174,19 +213,16 @@ impl<V: Default, const N: usize> Slab<V, N> {
     pub(super) fn release(&mut self, index: u32) -> bool {
         self.len -= 1;
         // In a sparse slab, reusing the value would keep its page from draining.
-        if self.recent == NONE && self.allocated <= 2 * self.len + SPARE_PAGES * N {
-            self.recent = index;
-            return false;
-        }
-        self.release_to_page(index)
+        let dense = self.allocated <= 2 * self.len + SPARE_PAGES * N;
+        !(dense && self.recent.push(index)) && self.release_to_page(index)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn release_to_page(&mut self, index: u32) -> bool {
         let room = &mut self.rooms[index as usize / N];
-        let was_full = room.free == 0;
-        room.next = select(was_full, self.available, room.next);
-        self.available = select(was_full, index / N as u32, self.available);
+        if room.free == 0 {
+            room.next = mem::replace(&mut self.available, index / N as u32);
+        }
         room.free |= 1 << (index as usize % N);
         room.free == Self::ALL_FREE
             && self.allocated - N >= self.reserved.max(self.len + SPARE_PAGES * N)
@@ -218,21 +254,23 @@ impl<V: Default, const N: usize> Slab<V, N> {
     /// Frees every value and sets it to its default.
     pub(super) fn clear(&mut self) {
         self.iter_mut().for_each(|(_, value)| *value = V::default());
-        self.rooms.iter_mut().for_each(|room| room.free = Self::ALL_FREE);
-        (self.len, self.recent) = (0, NONE);
+        self.rooms
+            .iter_mut()
+            .for_each(|room| room.free = Self::ALL_FREE);
+        (self.len, self.recent) = (0, Recent::EMPTY);
         self.trim(|_, _| ());
     }
 
     /// Drops the empty pages that are not reserved, and shortens the table of pages. Each index of
     /// such a page is first given to `evict`.
     pub(super) fn trim(&mut self, mut evict: impl FnMut(&mut Self, u32)) {
-        match mem::replace(&mut self.recent, NONE) {
-            NONE => {}
-            recent => _ = self.release_to_page(recent),
+        while let Some(index) = self.recent.pop() {
+            self.release_to_page(index);
         }
         for first in self.indices().step_by(N).rev() {
             let number = first as usize / N;
-            let unused = self.pages[number].0.is_some() && self.rooms[number].free == Self::ALL_FREE;
+            let unused =
+                self.pages[number].0.is_some() && self.rooms[number].free == Self::ALL_FREE;
             if unused && self.allocated - N >= self.reserved {
                 Self::page_of(first).for_each(|index| evict(self, index));
                 self.drop_page(first);

@@ -10,7 +10,7 @@
 //!
 //! Invariants:
 //! - No ring is empty.
-//! - A list's `min` lies in its slot's range, and is at most the deadline of each of its timers.
+//! - A list's `min` and `max` lie in its slot's range, and no timer of the list is before `min`.
 //! - The timer of a fresh reminder lies in the slot's range. That of a stale one may be later.
 
 use super::{
@@ -47,6 +47,7 @@ fn level_between(a: u128, b: u128) -> u32 {
 
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
+    /// The earliest and the latest deadline that have been filed in the list.
     pub(super) min: u64,
     pub(super) max: u64,
     pub(super) list: List,
@@ -64,7 +65,7 @@ const VACANT: Slot = Slot {
     ring: NONE,
 };
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Ring {
     /// The first address that the ring covers.
     start: u128,
@@ -75,6 +76,13 @@ struct Ring {
     /// One bit for each slot that has a list or a ring.
     occupied: u64,
 }
+
+const UNUSED: Ring = Ring {
+    start: 0,
+    shift: 0,
+    parent: NONE,
+    occupied: 0,
+};
 
 impl Ring {
     /// The position of the slot for an address, if the ring covers it.
@@ -150,8 +158,7 @@ impl Slots {
             slot.max = slot.max.max(deadline_of(order));
             slot.fresh += 1;
             let place = slot.list.push(index, &mut self.chunks);
-            let reminder = Reminder::fresh(id, place);
-            return Some((reminder, slot.list.len));
+            return Some((Reminder::fresh(id, place), slot.list.len));
         }
     }
 
@@ -171,12 +178,13 @@ impl Slots {
     /// Puts in a slot the lowest ring that covers two addresses.
     fn add_ring(&mut self, parent: u32, a: u128, b: u128, grow: bool) -> Option<u32> {
         if self.free == NONE {
-            if !grow && !self.has_room_for_a_ring() {
+            let room = self.slots.capacity() / RING as usize;
+            if !grow && self.rings.len() >= room.min(self.rings.capacity()) {
                 return None;
             }
             self.free = self.rings.len() as u32;
             assert!(self.free < Reminder::NONE.slot() / RING, "too many rings");
-            self.rings.push(Ring { parent: NONE, ..Ring::default() });
+            self.rings.push(UNUSED);
             self.slots.extend([VACANT; RING as usize]);
         }
         let number = self.free;
@@ -186,10 +194,6 @@ impl Slots {
         ring.start = a >> ring.shift >> BITS << BITS << ring.shift;
         self.attach(number, parent);
         Some(number)
-    }
-
-    fn has_room_for_a_ring(&self) -> bool {
-        self.rings.len() < self.rings.capacity().min(self.slots.capacity() / RING as usize)
     }
 
     fn attach(&mut self, ring: u32, parent: u32) {
@@ -278,15 +282,16 @@ impl Slots {
         })
     }
 
-    /// Reserves enough to cascade down to the first of so many timers however they lie, and for
-    /// `crowds` more rings.
-    pub(super) fn reserve(&mut self, timers: usize, crowds: usize) {
+    /// Reserves enough to cascade down to the first of so many timers, however they lie, and
+    /// `spare` more rings.
+    pub(super) fn reserve(&mut self, timers: usize, spare: usize) {
         // Each ring on the way down sets at least one timer apart from the first.
-        let rings = (2 * timers).min(1 + LEVELS + crowds);
+        let rings = (2 * timers).min(1 + LEVELS + spare);
         let slots = rings * RING as usize;
         self.slots.reserve(slots.saturating_sub(self.slots.len()));
         self.rings.reserve(rings.saturating_sub(self.rings.len()));
-        self.chunks.reserve(timers.div_ceil(CHUNK - 1) + timers.min(slots));
+        let lists = timers.min(slots);
+        self.chunks.reserve(timers.div_ceil(CHUNK - 1) + lists);
     }
 
     /// Gives back the memory that is neither used nor reserved.

@@ -12,7 +12,11 @@ const SPREADS: [u64; 5] = [1, TICK, 60 * TICK, 4 * SECOND, 250 * SECOND];
 
 /// A wheel with timers at random deadlines from `start`, and their keys in another order.
 fn scattered(len: u64, start: u64, spread: u64) -> (Wheel<()>, Vec<Key>) {
-    let (mut wheel, mut random) = (Wheel::new(), fastrand::Rng::with_seed(spread));
+    scatter(Wheel::new(), len, start, spread)
+}
+
+fn scatter(mut wheel: Wheel<()>, len: u64, start: u64, spread: u64) -> (Wheel<()>, Vec<Key>) {
+    let mut random = fastrand::Rng::with_seed(spread);
     let mut insert = |at| bounded(&mut wheel, |wheel| wheel.insert(at, ()));
     let mut keys = Vec::from_iter((0..len).map(|_| insert(start + random.u64(..spread))));
     random.shuffle(&mut keys);
@@ -147,6 +151,61 @@ fn replacing_timeouts_of_one_length_seldom_moves_a_reminder() {
         });
         assert!(work <= most, "read {work} reminders for {len} timers");
     }
+}
+
+#[test]
+fn a_full_reserved_wheel_has_room_to_cascade() {
+    for spread in SPREADS {
+        let (mut wheel, _) = scatter(Wheel::with_capacity(MANY as usize), MANY, 0, spread);
+        for _ in 0..2 * MANY {
+            let (_, at, ()) = bounded(&mut wheel, |wheel| wheel.pop_expired_entry(HOUR)).unwrap();
+            bounded(&mut wheel, |wheel| wheel.try_insert(at + spread, ())).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_wheel_whose_reserve_runs_out_keeps_its_timers_in_order() {
+    let mut wheel = Wheel::with_capacity(3 * CROWD as usize);
+    let mut rebuilds = 0;
+    // Each crowd leaves two timers behind, which keep its rings in use.
+    for at in (1..60).rev().map(|round| round * HOUR) {
+        let lists = wheel.schedule.slots.lists().count();
+        let keys = Vec::from_iter((0..=CROWD).map(|_| wheel.try_insert(at, ()).unwrap()));
+        for &key in &keys[1..CROWD as usize] {
+            wheel.cancel(key);
+        }
+        rebuilds += usize::from(wheel.schedule.slots.lists().count() < lists);
+        wheel.check_invariants();
+    }
+    assert!(rebuilds > 0);
+    let fired = core::iter::from_fn(|| wheel.pop_expired_entry(u64::MAX));
+    assert!(
+        fired
+            .map(|(_, at, ())| at)
+            .eq((2..120).map(|n| n / 2 * HOUR))
+    );
+}
+
+#[test]
+fn a_due_slot_cascades_through_the_four_levels() {
+    let mut wheel = Wheel::new();
+    let widths = [262_144 * TICK, 4096 * TICK, 64 * TICK, TICK];
+    // Backing off makes a slot of level 1 cascade too.
+    wheel.schedule.ready.changes = u64::MAX / 2;
+    for at in [[0; 40].as_slice(), &widths].concat() {
+        wheel.insert(at, ());
+    }
+    assert_eq!(
+        work(&mut wheel, |wheel| wheel.pop_expired(0)).1,
+        44 + 43 + 42 + 41 + 40
+    );
+    let lists = wheel
+        .schedule
+        .slots
+        .lists()
+        .map(|(id, slot)| (id % 64, slot.min));
+    assert!(lists.eq(widths.into_iter().rev().map(|width| (1, width))));
 }
 
 #[test]
