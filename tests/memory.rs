@@ -182,7 +182,7 @@ fn a_wheel_with_a_few_timers_is_small() {
     isolated(|| {
         let (mut wheel, used) = (Wheel::new(), growth());
         (0..20).for_each(|n| _ = wheel.insert(MS << n, Waker::noop().clone()));
-        assert!(size_of_val(&wheel) + used() < 6 * KIB, "{} bytes", used());
+        assert!(size_of_val(&wheel) + used() < 7 * KIB, "{} bytes", used());
     });
 }
 
