@@ -80,4 +80,4 @@ use_toolchain() {
 # The version for other targets and for the sanitizers. Its unstable options are turned on with
 # RUSTC_BOOTSTRAP, so that they do not change from one night to the next.
 # shellcheck disable=SC2034
-PINNED=1.96.0
+PINNED=1.94.0
