@@ -57,7 +57,12 @@ fn run() -> Result<()> {
         suite::list(&cases);
         return Ok(());
     }
-    compare(&cases, options.contains("--save"))
+    let save = options.contains("--save");
+    ensure!(
+        !(save && given(&["--test"])),
+        "--test runs too briefly for --save"
+    );
+    compare(&cases, save)
 }
 
 /// Criterion reads the command line itself and rejects what it does not know, so this starts the
@@ -95,6 +100,9 @@ fn compare(cases: &[Case], save: bool) -> Result<()> {
     println!("\nFinished in {:.0?}.\n", start.elapsed());
     for case in cases {
         print!("{}", report::ratios(case, &results));
+    }
+    if save {
+        report::publish(&rows::all(), &results)?;
     }
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())

@@ -18,7 +18,7 @@ const SERVERS: usize = 200;
 
 pub fn cases() -> Vec<Case> {
     let added = |(clients, workers)| {
-        let all = contenders![NO_TIMEOUTS, OURS, TOKIO, PINGORA => |it| call(it, clients, workers)];
+        let all = contenders![OURS, TOKIO, NO_TIMEOUTS, PINGORA => |it| call(it, clients, workers)];
         Case::new(
             format!("F2/call/{}/{}", count(clients), threads(workers)),
             all,

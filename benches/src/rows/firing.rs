@@ -6,7 +6,7 @@ use super::crowd::Crowd;
 use super::names::{count, threads};
 use crate::measure::{ms, secs};
 use crate::peers::timers::*;
-use crate::suite::metric::{CPU, MEDIAN, P99, SWITCHES};
+use crate::suite::metric::{CPU, LOAD, MEDIAN, P99, SWITCHES};
 use crate::suite::{Case, Entrant, Role, contenders};
 
 const WITH_SLACK: Entrant<Slack> = Entrant::new(Role::Ours, "with_slack");
@@ -25,7 +25,7 @@ pub fn cases() -> Vec<Case> {
         let crowd = Crowd::firing(rate);
         let all = contenders![OURS, HOSTED, UNBATCHED, TOKIO, ASYNC_IO => |it| crowd.sleep(it, 1)];
         Case::new(format!("F7/fire/{}-a-second", count(rate)), all)
-            .shows(&[CPU, MEDIAN, P99])
+            .shows(&[CPU, MEDIAN, P99, LOAD])
             .lasts(ms(700))
     };
     let crowd = Crowd::new(10_000, ms(900), ms(1100));

@@ -36,7 +36,7 @@ pub fn all() -> Vec<Case> {
     ];
     let mut cases: Vec<_> = groups.into_iter().flatten().collect();
     cases.sort_by_key(|case| {
-        let (letter, number) = case.name.split('/').next().unwrap().split_at(1);
+        let (letter, number) = case.row().split_at(1);
         ("RFALCWX".find(letter), number.parse::<u32>().unwrap())
     });
     cases

@@ -72,6 +72,7 @@ pub(crate) use contenders;
 pub struct Case {
     /// The row, such as `F1`, then a slash and what sets this case apart within the row.
     pub name: String,
+    /// The first is tickwheel as it comes.
     pub contenders: Vec<Contender>,
     /// Criterion analyses the first.
     pub metrics: &'static [Metric],
@@ -121,6 +122,10 @@ impl Case {
     pub fn on_demand(mut self) -> Self {
         self.on_demand = true;
         self
+    }
+
+    pub fn row(&self) -> &str {
+        self.name.split('/').next().unwrap()
     }
 
     /// The name that criterion lists and filters by.

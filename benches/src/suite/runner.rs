@@ -90,11 +90,8 @@ pub fn selection() -> Result<HashSet<String>> {
         .args(arguments)
         .output()?;
     let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{}",
-        complaint.trim_start_matches("error: ")
-    );
+    let complaint = complaint.rsplit("error: ").next().unwrap().trim();
+    ensure!(output.status.success(), "{complaint}; see --help");
     let listing = String::from_utf8(output.stdout)?;
     let ids = listing
         .lines()
