@@ -53,6 +53,12 @@ impl Budget {
         }
     }
 
+    /// When the next wake-up is due, if that is most of a millisecond away for lack of budget.
+    pub(super) fn overdrawn_until(&self, now: u64) -> Option<u64> {
+        let until = self.0.as_ref()?.load(Relaxed);
+        (until > now + MAX_DELAY / 2).then_some(until)
+    }
+
     /// When to wake for a timer.
     pub(super) fn wake_time(&self, deadline: u64, tolerance: Tolerance) -> u64 {
         let until = self.0.as_ref().map_or(0, |until| until.load(Relaxed));

@@ -11,6 +11,7 @@ mod batching;
 pub(crate) mod builder;
 pub(crate) mod current;
 pub(crate) mod handle;
+mod handoff;
 pub(crate) mod host;
 pub(crate) mod local;
 pub(crate) mod registration;
@@ -30,10 +31,11 @@ use crate::{
     sys,
     util::{contain, sync::Mutex},
 };
+use batching::Expiration;
 use registry::Registry;
 use schedule::Schedule;
 use shard::{Phase, Shared};
-use stats::{Counters, Stats};
+use stats::Stats;
 use std::{mem, sync::Arc, task::Waker};
 
 /// The shards that one waiter serves.
@@ -41,7 +43,6 @@ struct Engine {
     shared: Arc<Shared>,
     registry: Registry,
     turn: Mutex<TurnState>,
-    counters: Counters,
     policy: Policy,
 }
 
@@ -61,19 +62,19 @@ impl Engine {
         let mut left = turn.most;
         while left > 0 && self.take_due(turn, now, &mut batch) {
             left = left.saturating_sub(batch.len());
-            self.counters.begin_batch(now);
+            self.shared.counters.begin_batch(now);
             if !self.wake_all(&mut batch) {
                 return;
             }
             let began = mem::replace(&mut now, clock::system_now());
-            self.counters.end_batch(now - began);
+            self.shared.counters.end_batch(now - began);
         }
         self.turn.lock().spare = batch;
     }
 
     fn begin_turn(&self, now: u64) -> Vec<Waker> {
         let mut state = self.turn.lock();
-        self.counters.count_wakeup();
+        self.shared.counters.count_wakeup();
         self.shared.budget.spend(now);
         mem::take(&mut state.spare)
     }
@@ -101,13 +102,20 @@ impl Engine {
                 schedule.retry(shard, now);
                 continue;
             };
-            let through = turn.through.min(others.saturating_add(policy.reorder));
-            let most = policy.batch - batch.len();
-            let expiration = locked.expire(through, most, turn.after_io, |deadline, waker| {
-                self.counters.record_lateness(now - deadline);
-                batch.push(waker);
-            });
+            let offer_until = (shared.budget.overdrawn_until(now))
+                .filter(|_| policy.hands_off && shard.handoff.may_offer() && !turn.after_io);
+            let most = offer_until.map_or(policy.batch, |_| handoff::FIRST_FEW);
+            let mut expiration = locked.expire(
+                turn.through.min(others.saturating_add(policy.reorder)),
+                most.min(policy.batch - batch.len()),
+                (now, turn.after_io),
+                |_, waker| batch.push(waker),
+            );
             drop(locked);
+            if let Some(until) = offer_until.filter(|_| expiration.next <= turn.through) {
+                shard.handoff.offer();
+                expiration = Expiration::exactly(until);
+            }
             schedule.update(shard, expiration);
         }
 
@@ -142,7 +150,7 @@ impl Engine {
                 }
             }
             if contain(|| waker.wake()) {
-                self.counters.count_panic();
+                self.shared.counters.count_panic();
             }
             if !self.shared.process.is_current() {
                 return false;
@@ -156,7 +164,6 @@ impl Engine {
             shared: Arc::new(shared),
             registry: Registry::default(),
             turn: Mutex::default(),
-            counters: Counters::default(),
             policy,
         })
     }
@@ -182,7 +189,7 @@ impl Engine {
 
     fn stats(&self) -> Stats {
         let now = clock::system_now();
-        self.counters.read(now, self.registry.totals())
+        self.shared.counters.read(now, self.registry.totals())
     }
 }
 
@@ -195,6 +202,8 @@ struct Policy {
     reorder: u64,
     /// Whether to wait for a thread that was preempted with its shard locked, or to skip the shard.
     waits_for_lock: bool,
+    /// Whether a crowd may be left for its runtime to wake.
+    hands_off: bool,
 }
 
 impl Policy {
@@ -203,12 +212,14 @@ impl Policy {
         batch: if cfg!(tickwheel_loom) { 4 } else { 1024 },
         reorder: MILLISECOND,
         waits_for_lock: false,
+        hands_off: true,
     };
     /// Callbacks run in order across all threads, and each can cancel the next.
     const CALLBACKS: Self = Self {
         batch: 1,
         reorder: 0,
         waits_for_lock: true,
+        hands_off: false,
     };
 }
 

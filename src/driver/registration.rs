@@ -8,7 +8,7 @@ use super::{
     shard::{Locked, Shard},
 };
 use crate::{clock, wheel::Key};
-use std::{mem, task::Waker};
+use std::{mem, ptr, task::Waker};
 
 /// This thread's shard, unless a timer with this deadline would be its earliest. That one notifies
 /// the engine, so it asks afresh which driver is current.
@@ -162,6 +162,23 @@ impl Registration {
     #[inline(always)]
     pub(crate) fn fired_after_io(self, deadline: u64) -> bool {
         self.shard.fired_after_io(deadline)
+    }
+
+    pub(crate) fn shares_shard(self, other: Self) -> bool {
+        ptr::eq(self.shard, other.shard)
+    }
+
+    /// For a runtime that polled this timer after it fired, and has polled I/O since, at `now`: gives
+    /// `take` the timers of the same shard that the engine has left for it to wake.
+    pub(crate) fn take_handoff(self, now: u64, take: impl FnMut(u64, Waker)) {
+        const MOST: usize = 4096;
+
+        let locked = self.shard.handoff.attend().then(|| self.shard.lock());
+        let has_timers = |it: &Locked| !it.state.wheel.is_empty() && !it.is_abandoned();
+        if let Some(mut locked) = locked.flatten().filter(has_timers) {
+            let expiration = locked.expire(now, MOST, (now, true), take);
+            locked.notify(|budget| expiration.wake_time(budget));
+        }
     }
 
     /// Moves the timer. If that fails it is unarmed: it had fired, or it is now due and the caller

@@ -15,7 +15,8 @@
 
 use super::{
     batching::{Budget, Expiration, ShortTimers, Tolerance},
-    stats::Totals,
+    handoff::Handoff,
+    stats::{Counters, Totals},
 };
 use crate::{
     clock::{self, NEVER},
@@ -34,6 +35,8 @@ use crate::{
 };
 use std::{sync::Arc, task::Waker};
 
+const IN_SERVICE: &str = "a shard with a timer or an owner has an engine";
+
 static POOL: PerProcess<Mutex<Vec<&'static Shard>>> = PerProcess::new();
 
 pub(super) type IsInside = Box<dyn Fn() -> bool + Send + Sync>;
@@ -42,6 +45,7 @@ pub(super) type IsInside = Box<dyn Fn() -> bool + Send + Sync>;
 pub(super) struct Shared {
     pub(super) wakeup: Arc<Wakeup>,
     pub(super) budget: Budget,
+    pub(super) counters: Counters,
     /// The shards whose place in the schedule is out of date.
     pub(super) lowered: Stack<Shard>,
     pub(super) process: Process,
@@ -64,6 +68,7 @@ impl Shared {
         Self {
             wakeup,
             budget: Budget::new(batching),
+            counters: Counters::default(),
             lowered: Stack::new(),
             process: Process::current(),
             phase: AtomicU64::new(0),
@@ -89,8 +94,9 @@ pub(super) struct Shard {
     process: Process,
     /// A copy of `State::next`, for readers that do not lock.
     next: AtomicU64,
-    /// How far timers have been fired by a thread that had not just polled their runtime's I/O.
+    /// The latest deadline that was fired by a thread that had not just polled their runtime's I/O.
     fired_before_io: AtomicU64,
+    pub(super) handoff: Handoff,
     link: Link<Self>,
     /// The shard's place in its engine's schedule, which only the schedule uses.
     pub(super) scheduled: AtomicU64,
@@ -142,6 +148,7 @@ impl Shard {
             process: Process::current(),
             next: AtomicU64::new(NEVER),
             fired_before_io: AtomicU64::new(0),
+            handoff: Handoff::new(),
             link: Link::new(),
             scheduled: AtomicU64::new(NEVER),
         })
@@ -237,12 +244,15 @@ impl Locked {
     #[cold]
     fn lower(mut self, needed: u64, tolerance: Tolerance) {
         self.set_next(needed.min(self.state.next));
+        self.notify(|budget| budget.wake_time(needed, tolerance));
+    }
+
+    /// Has the engine look at the shard again by the given time, and unlocks.
+    pub(super) fn notify(self, wake_time: impl FnOnce(&Budget) -> u64) {
         let shared = self.shared().clone();
         shared.lowered.push(self.shard);
         drop(self);
-        shared
-            .wakeup
-            .notify(shared.budget.wake_time(needed, tolerance));
+        shared.wakeup.notify(wake_time(&shared.budget));
     }
 
     fn set_next(&mut self, next: u64) {
@@ -250,27 +260,30 @@ impl Locked {
         self.shard.next.store(next, Release);
     }
 
-    /// For the engine: hands `take` up to `most` timers that are due at `through`, with their
-    /// deadlines, and returns when to come back.
+    /// Hands `take` up to `most` timers that are due at `through`, with their deadlines, and returns
+    /// when to come back. `after_io` says that their runtime has polled I/O since `through`.
     #[inline]
     pub(super) fn expire(
         &mut self,
         through: u64,
         most: usize,
-        after_io: bool,
+        (now, after_io): (u64, bool),
         mut take: impl FnMut(u64, Waker),
     ) -> Expiration {
         let state = &mut *self.state;
+        let counters = &state.shared.as_ref().expect(IN_SERVICE).counters;
         state.fired_through = state.fired_through.max(through);
-        if !after_io {
-            self.shard.fired_before_io.fetch_max(through, Relaxed);
-        }
+        let mut latest = 0;
         for _ in 0..most {
             let Some((_, deadline, waker)) = state.wheel.pop_expired_entry(through) else {
                 break;
             };
-            state.fired += 1;
+            (state.fired, latest) = (state.fired + 1, deadline);
+            counters.record_lateness(now - deadline);
             take(deadline, waker);
+        }
+        if !after_io {
+            self.shard.fired_before_io.fetch_max(latest, Relaxed);
         }
         let next = state.wheel.next_deadline().unwrap_or(NEVER);
         let next = next.min(state.wheel.next_cascade());
@@ -279,8 +292,7 @@ impl Locked {
     }
 
     pub(super) fn shared(&self) -> &Arc<Shared> {
-        let shared = self.state.shared.as_ref();
-        shared.expect("a shard with a timer or an owner has an engine")
+        self.state.shared.as_ref().expect(IN_SERVICE)
     }
 
     #[inline(always)]
@@ -324,6 +336,7 @@ impl Locked {
     pub(super) fn retire(mut self) {
         self.set_next(NEVER);
         self.shard.link.unqueue();
+        self.shard.handoff.clear();
         let (shard, state) = (self.shard, &mut *self.state);
         (state.short, state.abandoned) = (ShortTimers::NONE, false);
         state.wheel.shrink_to_fit();

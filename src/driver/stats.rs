@@ -176,11 +176,9 @@ impl Counters {
         self.panics.fetch_add(1, Relaxed);
     }
 
-    /// The caller holds the turn's lock, so no other thread is adding.
     #[inline]
     pub(super) fn record_lateness(&self, nanos: u64) {
-        let bucket = &self.lateness[(nanos | 1).ilog2() as usize];
-        bucket.store(bucket.load(Relaxed) + 1, Relaxed);
+        self.lateness[(nanos | 1).ilog2() as usize].fetch_add(1, Relaxed);
     }
 
     pub(super) fn begin_batch(&self, now: u64) {

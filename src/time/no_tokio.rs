@@ -1,5 +1,6 @@
 //! Stands in for `tokio` in a build without it: there is no budget and no scheduler to wait for.
 
+use crate::driver::registration::Registration;
 use std::task::{Context, Poll, Waker};
 
 pub(super) fn has_budget() -> bool {
@@ -25,6 +26,8 @@ impl Gate {
     pub(super) fn join(_deadline: u64, _: &Waker) -> Option<(Self, Place)> {
         None
     }
+
+    pub(super) fn attend(&self, _: Registration) {}
 
     pub(super) fn poll(&mut self, _: &mut Place, _deadline: u64, _: &Waker) -> Poll<u64> {
         match *self {}

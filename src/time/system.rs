@@ -68,7 +68,7 @@ impl SystemTimer {
                 Status::Fired if armed.fired_after_io(deadline) => {
                     self.complete(deadline, true, cx)
                 }
-                Status::Fired => self.expire(deadline, true, cx),
+                Status::Fired => self.expire(deadline, Some(armed), cx),
                 Status::Elsewhere => self.move_here(deadline, driver, cx),
             },
             Self::AtGate(..) | Self::Due(_) => self.poll_expired(deadline, cx),
@@ -102,7 +102,7 @@ impl SystemTimer {
                 return self.wait(registration);
             }
         }
-        self.expire(deadline, false, cx)
+        self.expire(deadline, None, cx)
     }
 
     #[cold]
@@ -118,10 +118,16 @@ impl SystemTimer {
     }
 
     #[inline(never)]
-    fn expire(&mut self, deadline: u64, waited: bool, cx: &mut Context<'_>) -> Poll<u64> {
+    fn expire(
+        &mut self,
+        deadline: u64,
+        fired: Option<Registration>,
+        cx: &mut Context<'_>,
+    ) -> Poll<u64> {
         let Some((gate, place)) = Gate::join(deadline, cx.waker()) else {
-            return self.complete(NEVER, waited, cx);
+            return self.complete(NEVER, fired.is_some(), cx);
         };
+        fired.into_iter().for_each(|fired| gate.attend(fired));
         *self = Self::AtGate(gate, place);
         Poll::Pending
     }

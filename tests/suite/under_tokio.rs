@@ -126,3 +126,37 @@ fn a_manual_clock_governs_tasks() {
         assert!(task.await.unwrap().is_err() && start.elapsed() == YEAR);
     });
 }
+
+/// Keeps 2,000 tasks firing for a while, among timers whose tasks never poll them. Returns how many
+/// of those the runtime's own threads woke.
+#[cfg(feature = "tokio")]
+async fn fire_a_crowd_with_deaf_timers() -> usize {
+    let (mut tasks, woken) = (tokio::task::JoinSet::new(), Log::new());
+    for task in 0..2000 {
+        let woken = woken.clone();
+        tasks.spawn(async move {
+            let (delay, start) = (ms(40) + us(task * 37 % 2000 * 20), Instant::now());
+            let on_driver = || std::thread::current().name() == Some("tickwheel");
+            let note = woken.writer(move || (start.elapsed() >= delay, on_driver()));
+            let deaf = (task % 4 == 0).then(|| arm(&waker_fn(note), delay));
+            for _ in 0..3 {
+                checked_sleep(delay).await;
+            }
+            [deaf]
+        });
+    }
+    let _deaf = tasks.join_all().await;
+    let woken = woken.wait(500);
+    assert!(woken.len() == 500 && woken.iter().all(|&(in_time, _)| in_time));
+    woken.iter().filter(|&&(_, on_driver)| !on_driver).count()
+}
+
+#[test]
+#[cfg(feature = "tokio")]
+fn a_runtime_wakes_its_own_crowd_and_loses_none() {
+    for mut flavour in flavours() {
+        let runtime = flavour.build().unwrap();
+        // A runtime that is kept from running leaves the crowd to the driver.
+        assert!((0..20).any(|_| run(&runtime, fire_a_crowd_with_deaf_timers()) > 0));
+    }
+}

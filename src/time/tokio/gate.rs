@@ -14,7 +14,7 @@ use super::coop::is_own_waker;
 use crate::{
     clock::{self, MILLISECOND, NEVER},
     driver::{Tolerance, registration::Registration},
-    util::sync::unpoison,
+    util::{contain, sync::unpoison},
 };
 use std::{
     cell::Cell,
@@ -79,6 +79,8 @@ struct Waiting {
     wakers: Vec<(u64, Waker)>,
     /// The timer that limits the wait, and its deadline.
     limit: Option<(Registration, u64)>,
+    /// A timer from each shard that waiters have come from, where more may be due.
+    sources: Vec<Registration>,
 }
 
 impl Gate {
@@ -98,6 +100,14 @@ impl Gate {
             Some((gate, place))
         };
         GATE.try_with(join).ok()?
+    }
+
+    /// For a timer that the driver has fired: takes what else is due in its shard at the opening.
+    pub(crate) fn attend(&self, fired: Registration) {
+        let sources = &mut unpoison(self.0.waiting.lock()).sources;
+        if !sources.iter().any(|known| known.shares_shard(fired)) {
+            sources.push(fired);
+        }
     }
 
     fn wait_for_scheduler(&self, deadline: u64, waker: &Waker) -> Place {
@@ -192,36 +202,43 @@ impl Shared {
         let waker = Arc::new(TimeOut(self.clone())).into();
         match Registration::arm(None, deadline, Tolerance::for_length(NEVER), waker) {
             Some(timer) => unpoison(self.waiting.lock()).limit = Some((timer, deadline)),
-            None => self.release(&self.timeouts),
+            None => self.release(&self.timeouts, None),
         }
         // If this thread was preempted and the timer has fired, it must not pass for a limit.
         if deadline <= clock::system_now() {
-            self.release(&self.timeouts);
+            self.release(&self.timeouts, None);
         }
         true
     }
 
     fn open(&self) {
-        self.opened_at.store(clock::system_now(), Relaxed);
+        let now = clock::system_now();
+        self.opened_at.store(now, Relaxed);
         self.unanswered.store(false, Relaxed);
-        self.release(&self.openings);
+        self.release(&self.openings, Some(now));
     }
 
     /// Counts an opening or a timeout, and wakes the waiters in order of deadline.
-    fn release(&self, count: &AtomicU16) {
+    fn release(&self, count: &AtomicU16, polled_io: Option<u64>) {
         let mut waiting = unpoison(self.waiting.lock());
         count.fetch_add(1, Release);
-        let Waiting { mut wakers, limit } = mem::take(&mut *waiting);
+        let mut taken = mem::take(&mut *waiting);
         drop(waiting);
-        if let Some((timer, deadline)) = limit {
+        if let Some((timer, deadline)) = taken.limit.take() {
             timer.cancel(deadline);
         }
-        wakers.sort_by_key(|&(deadline, _)| deadline);
-        wakers.drain(..).for_each(|(_, waker)| waker.wake());
-        // The list is used again, unless a crowd has made it large.
+        for (source, now) in taken.sources.drain(..).zip(polled_io.into_iter().cycle()) {
+            source.take_handoff(now, |deadline, waker| taken.wakers.push((deadline, waker)));
+        }
+        taken.wakers.sort_by_key(|&(deadline, _)| deadline);
+        for (_, waker) in taken.wakers.drain(..) {
+            contain(|| waker.wake());
+        }
+        // The lists are used again.
+        taken.wakers.shrink_to(1024);
         let mut waiting = unpoison(self.waiting.lock());
-        if waiting.wakers.capacity() == 0 && wakers.capacity() <= 256 {
-            waiting.wakers = wakers;
+        if waiting.wakers.is_empty() {
+            (waiting.wakers, waiting.sources) = (taken.wakers, taken.sources);
         }
     }
 }
@@ -244,7 +261,7 @@ struct TimeOut(Arc<Shared>);
 
 impl Wake for TimeOut {
     fn wake(self: Arc<Self>) {
-        self.0.release(&self.0.timeouts);
+        self.0.release(&self.0.timeouts, None);
     }
 }
 
