@@ -83,11 +83,14 @@ pub(super) fn lock_current(kind: Kind) -> Option<Locked> {
     local.is_still_current(&locked).then_some(locked)
 }
 
-/// Whether `lock_current` would give this shard.
+/// Whether a timer that this thread polls may stay in its shard. A task never changes runtime, so
+/// the host is not asked if the same task armed it.
 #[inline(always)]
-pub(super) fn is_current(kind: Kind, locked: &Locked) -> bool {
-    cached(kind)
-        .is_some_and(|local| ptr::eq(local.shard, locked.shard) && local.is_still_current(locked))
+pub(super) fn may_stay(locked: &Locked, same_task: bool) -> bool {
+    cached(Kind::Sleeps).is_some_and(|mut local| {
+        local.is_hosted &= !same_task;
+        ptr::eq(local.shard, locked.shard) && local.is_still_current(locked)
+    })
 }
 
 /// Makes the next timer ask which driver is current.

@@ -131,15 +131,16 @@ impl Registration {
         let Some((key, armed)) = self.find(&locked, deadline) else {
             return Status::Fired;
         };
+        let same_task = armed.will_wake(waker);
         let stays = if follows_thread {
-            local::is_current(Kind::Sleeps, &locked)
+            local::may_stay(&locked, same_task)
         } else {
             !locked.is_abandoned()
         };
         if !stays {
             return Status::Elsewhere;
         }
-        if armed.will_wake(waker) {
+        if same_task {
             return Status::Pending;
         }
         drop(locked);
