@@ -33,8 +33,6 @@ struct Options {
 #[tokio::main]
 async fn main() -> ExitCode {
     let options = Options::parse();
-    // Optional. Left to the first timer, the driver might start when clients hold every descriptor.
-    tickwheel::Driver::current();
     let Err(error) = listen(options).await;
     options.server.failed(error)
 }
