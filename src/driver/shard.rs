@@ -235,16 +235,15 @@ impl Locked {
     /// Makes sure that the engine comes for a timer, and unlocks.
     #[inline(always)]
     fn request_visit(mut self, deadline: u64, tolerance: Tolerance) {
-        let needed = deadline.min(self.state.wheel.next_cascade());
-        if self.state.short.add(deadline, tolerance) || needed < self.state.next {
-            self.lower(needed, tolerance);
+        if self.state.short.add(deadline, tolerance) || deadline < self.state.next {
+            self.lower(deadline, tolerance);
         }
     }
 
     #[cold]
-    fn lower(mut self, needed: u64, tolerance: Tolerance) {
-        self.set_next(needed.min(self.state.next));
-        self.notify(|budget| budget.wake_time(needed, tolerance));
+    fn lower(mut self, deadline: u64, tolerance: Tolerance) {
+        self.set_next(deadline.min(self.state.next));
+        self.notify(|budget| budget.wake_time(deadline, tolerance));
     }
 
     /// Has the engine look at the shard again by the given time, and unlocks.
@@ -286,7 +285,6 @@ impl Locked {
             self.shard.fired_before_io.fetch_max(latest, Relaxed);
         }
         let next = state.wheel.next_deadline().unwrap_or(NEVER);
-        let next = next.min(state.wheel.next_cascade());
         self.set_next(next);
         self.state.short.expiration(next)
     }

@@ -299,12 +299,9 @@ impl<T> Reactor<T> {
 
     #[inline]
     fn rearm_if_nested(&self, at: u64) {
-        if self.nested.load(Relaxed) {
-            let at = at.min(self.timers.wheel.next_cascade());
-            if at < self.poller.wakeup.due() {
-                self.poller.wakeup.lower(at);
-                self.poller.wakeup.rearm();
-            }
+        if self.nested.load(Relaxed) && at < self.poller.wakeup.due() {
+            self.poller.wakeup.lower(at);
+            self.poller.wakeup.rearm();
         }
     }
 }

@@ -371,7 +371,7 @@ impl<T> DelayQueue<T> {
 
     #[inline]
     fn need_poll_by(&mut self, at: u64) {
-        if at.min(self.wheel.next_cascade()) < self.wakes_at {
+        if at < self.wakes_at {
             self.wake_consumer();
         }
     }

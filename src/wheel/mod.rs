@@ -333,14 +333,6 @@ impl<T> Wheel<T> {
         self.cells.at(index)
     }
 
-    /// When the wheel wants a `pop_expired` call for background work: never, because a crowded slot
-    /// cascades in the call that fills it.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub(crate) fn next_cascade(&self) -> u64 {
-        u64::MAX
-    }
-
     /// Whether `pop_expired` would return a timer.
     #[cfg(feature = "std")]
     #[inline]
