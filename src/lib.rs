@@ -3,7 +3,15 @@
 #![cfg_attr(feature = "std", doc = include_str!("overview.md"))]
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
-#![cfg_attr(docsrs, doc(auto_cfg(hide(alarm_fd, feature = "std"))))]
+#![cfg_attr(docsrs, doc(auto_cfg(hide(alarm_fd, web, feature = "std"))))]
+#![cfg_attr(
+    web,
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "nothing there starts a thread or blocks"
+    )
+)]
 
 extern crate alloc;
 
@@ -21,7 +29,7 @@ pub mod error;
 mod loom;
 #[cfg(feature = "std")]
 mod park;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", not(web)))]
 mod reactor;
 #[cfg(feature = "std")]
 mod sys;
@@ -30,11 +38,11 @@ mod time;
 #[cfg(feature = "std")]
 mod util;
 
-#[cfg(feature = "hyper")]
+#[cfg(all(feature = "hyper", not(web)))]
 pub use adapters::hyper;
-#[cfg(feature = "quinn")]
+#[cfg(all(feature = "quinn", not(web)))]
 pub use adapters::quinn;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(web)))]
 pub use adapters::tokio;
 #[cfg(feature = "tower")]
 pub use adapters::tower;
@@ -49,10 +57,8 @@ pub use {
         host::{Host, HostGuard},
         stats::{Lateness, Stats},
     },
-    park::{poller::RESERVED_TOKENS, wait::Wait},
-    reactor::{Reactor, ReactorBuilder, Remote, RemoteKey},
+    park::wait::Wait,
     time::{
-        blocking,
         callback::{TimerHandle, call_after, call_at, call_every},
         delay_queue::{self, DelayQueue},
         interval::{Interval, interval, interval_at},
@@ -64,10 +70,21 @@ pub use {
     },
 };
 
+#[cfg(all(feature = "std", not(web)))]
+pub use {
+    park::poller::RESERVED_TOKENS,
+    reactor::{Reactor, ReactorBuilder, Remote, RemoteKey},
+    time::blocking,
+};
+
+/// std's type, except in browsers and Node, where it is that of the `web-time` crate.
+#[cfg(feature = "std")]
+#[doc(no_inline)]
+pub use clock::SystemTime;
 #[doc(no_inline)]
 pub use core::time::Duration;
 /// The mio that [`Reactor`] is built on.
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", not(web)))]
 pub use mio;
 
 /// Compiles the examples in the pages that need no other library.

@@ -1,10 +1,10 @@
 //! Other libraries' interfaces, each behind the feature of its name.
 
-#[cfg(feature = "hyper")]
+#[cfg(all(feature = "hyper", not(web)))]
 pub mod hyper;
-#[cfg(feature = "quinn")]
+#[cfg(all(feature = "quinn", not(web)))]
 pub mod quinn;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(web)))]
 pub mod tokio;
 #[cfg(feature = "tower")]
 pub mod tower;

@@ -19,7 +19,7 @@ thread_local! {
 }
 
 #[inline(always)]
-pub(super) fn any() -> bool {
+pub(crate) fn any() -> bool {
     COUNT.try_with(Cell::get).is_ok_and(|count| count > 0)
 }
 

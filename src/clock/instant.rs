@@ -2,7 +2,7 @@
 
 use super::{
     current,
-    system::{NEVER, from_std, nanos, to_std},
+    system::{NEVER, StdInstant, from_std, nanos, to_std},
 };
 use std::{
     fmt,
@@ -15,6 +15,8 @@ use std::{
 ///
 /// It converts exactly to and from std's, and is 8 bytes. It reaches 146 years back and 438 years
 /// ahead. Adding beyond that does not panic: it gives an instant that never comes.
+///
+/// In browsers and Node, where std has no clock, `web_time::Instant` takes the place of std's.
 ///
 /// ```
 /// use tickwheel::{Duration, Instant};
@@ -35,12 +37,12 @@ impl Instant {
 
     /// The same point in time as std's instant.
     #[inline]
-    pub fn from_std(instant: std::time::Instant) -> Self {
+    pub fn from_std(instant: StdInstant) -> Self {
         Self(from_std(instant))
     }
 
     /// The same point in time, as std's instant.
-    pub fn into_std(self) -> std::time::Instant {
+    pub fn into_std(self) -> StdInstant {
         to_std(self.0)
     }
 
@@ -83,14 +85,14 @@ impl Instant {
     }
 }
 
-impl From<std::time::Instant> for Instant {
+impl From<StdInstant> for Instant {
     #[inline]
-    fn from(instant: std::time::Instant) -> Self {
+    fn from(instant: StdInstant) -> Self {
         Self::from_std(instant)
     }
 }
 
-impl From<Instant> for std::time::Instant {
+impl From<Instant> for StdInstant {
     fn from(instant: Instant) -> Self {
         instant.into_std()
     }

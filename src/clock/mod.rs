@@ -6,9 +6,10 @@ mod instant;
 pub(crate) mod simulation;
 pub(crate) mod start;
 mod system;
-#[cfg_attr(not(feature = "tokio"), path = "no_tokio.rs")]
+#[cfg_attr(any(web, not(feature = "tokio")), path = "no_tokio.rs")]
 pub(crate) mod tokio;
 pub(crate) mod wall;
 
 pub use instant::Instant;
+pub use system::SystemTime;
 pub(crate) use system::{MICROSECOND, MILLISECOND, NEVER, nanos, system_now};

@@ -8,7 +8,7 @@
 //! after it has armed, so it cannot miss an advance that passed it meanwhile.
 
 use super::{
-    system::{MILLISECOND, NEVER, system_now},
+    system::{MILLISECOND, NEVER, SystemTime, system_now},
     wall::StepListeners,
 };
 use crate::{
@@ -23,7 +23,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     task::Waker,
     thread::{self, ThreadId},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 /// After this many callbacks in a row that arm another for the same instant, the next is put off

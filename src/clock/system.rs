@@ -2,6 +2,12 @@
 
 use std::{sync::OnceLock, time::Duration};
 
+#[cfg(not(web))]
+pub use std::time::{Instant as StdInstant, SystemTime};
+// std's clocks panic there.
+#[cfg(web)]
+pub use web_time::{Instant as StdInstant, SystemTime};
+
 /// The deadline that never comes. Sums saturate to it.
 pub(crate) const NEVER: u64 = u64::MAX;
 pub(crate) const MICROSECOND: u64 = 1_000;
@@ -11,9 +17,9 @@ pub(crate) const MILLISECOND: u64 = 1_000_000;
 const BASE_READING: u64 = 1 << 62;
 
 #[inline]
-fn base() -> std::time::Instant {
-    static BASE: OnceLock<std::time::Instant> = OnceLock::new();
-    *BASE.get_or_init(std::time::Instant::now)
+fn base() -> StdInstant {
+    static BASE: OnceLock<StdInstant> = OnceLock::new();
+    *BASE.get_or_init(StdInstant::now)
 }
 
 #[cfg(tickwheel_loom)]
@@ -24,7 +30,7 @@ pub(crate) use crate::loom::world::now as system_now;
 #[inline]
 pub(crate) fn system_now() -> u64 {
     let base = base();
-    let since = std::time::Instant::now().duration_since(base);
+    let since = StdInstant::now().duration_since(base);
     BASE_READING + since.as_secs() * 1_000_000_000 + u64::from(since.subsec_nanos())
 }
 
@@ -37,14 +43,14 @@ pub(crate) fn nanos(duration: Duration) -> u64 {
 }
 
 #[inline]
-pub(super) fn from_std(instant: std::time::Instant) -> u64 {
+pub(super) fn from_std(instant: StdInstant) -> u64 {
     match instant.checked_duration_since(base()) {
         Some(since) => BASE_READING.saturating_add(nanos(since)),
         None => BASE_READING.saturating_sub(nanos(base() - instant)),
     }
 }
 
-pub(super) fn to_std(reading: u64) -> std::time::Instant {
+pub(super) fn to_std(reading: u64) -> StdInstant {
     match reading.checked_sub(BASE_READING) {
         Some(since) => base() + Duration::from_nanos(since),
         // Some systems have no instants from before they booted.

@@ -24,7 +24,10 @@ mod threads;
 pub(crate) mod wall;
 mod watchdog;
 
-pub(crate) use {crate::sys::Process, batching::Tolerance};
+pub(crate) use {
+    crate::sys::{Process, yield_task},
+    batching::Tolerance,
+};
 
 use crate::{
     clock::{self, MILLISECOND, NEVER},
@@ -36,7 +39,8 @@ use registry::Registry;
 use schedule::Schedule;
 use shard::{Phase, Shared};
 use stats::Stats;
-use std::{mem, sync::Arc, task::Waker};
+use std::{io, mem, sync::Arc, task::Waker};
+use threads::Threads;
 
 /// The shards that one waiter serves.
 struct Engine {
@@ -47,12 +51,12 @@ struct Engine {
 }
 
 impl Engine {
-    /// The loop of a driver's thread.
-    fn run(&self) {
-        while !self.is_finished() {
-            let now = self.shared.wakeup.park();
+    /// Starts the loop that fires the engine's timers, until it is finished.
+    fn start(self: Arc<Self>, threads: &Threads, suffix: &str) -> io::Result<()> {
+        threads.serve(suffix, self.shared.wakeup.clone(), move |now| {
             self.turn(Turn::until_idle(now), now);
-        }
+            !self.is_finished()
+        })
     }
 
     /// Fires the timers that are due, a batch at a time, and sets the next wake-up. A host rearms

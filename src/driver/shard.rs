@@ -19,7 +19,7 @@ use super::{
     stats::{Counters, Totals},
 };
 use crate::{
-    clock::{self, NEVER},
+    clock::{self, MILLISECOND, NEVER},
     park::wakeup::Wakeup,
     sys::{PerProcess, Process},
     util::{
@@ -36,6 +36,10 @@ use crate::{
 use std::{sync::Arc, task::Waker};
 
 const IN_SERVICE: &str = "a shard with a timer or an owner has an engine";
+
+/// On the web, a shard that cancelling has emptied is visited within this time. Cancelling the
+/// `setTimeout` at once would make each lone timer pay for two calls to JavaScript.
+const LINGER: u64 = 10 * MILLISECOND;
 
 static POOL: PerProcess<Mutex<Vec<&'static Shard>>> = PerProcess::new();
 
@@ -228,8 +232,21 @@ impl Locked {
         let waker = self.state.wheel.cancel(key);
         if !self.is_owned() && waker.is_some() {
             self.leave_if_empty();
+        } else if cfg!(web) && self.state.wheel.is_empty() {
+            self.release_alarm();
         }
         waker
+    }
+
+    /// For an empty shard: has the engine turn its alarm off soon, since one that is set keeps Node
+    /// running. Unlocks.
+    #[inline]
+    fn release_alarm(self) {
+        // The last visit stands in for the clock. If that was long ago, the next is at once.
+        let soon = self.state.fired_through + LINGER;
+        if soon < self.state.next && self.state.next != NEVER {
+            self.lower(soon, Tolerance::for_length(0));
+        }
     }
 
     /// Makes sure that the engine comes for a timer, and unlocks.

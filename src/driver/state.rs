@@ -65,8 +65,7 @@ impl DriverState {
     pub(super) fn start(settings: Settings) -> io::Result<Arc<Self>> {
         let sleeps = shared_for_thread(&settings);
         let driver = Self::new(settings, sleeps);
-        let engine = driver.sleeps.clone();
-        driver.threads.spawn("", move || engine.run())?;
+        driver.sleeps.clone().start(&driver.threads, "")?;
         Ok(driver)
     }
 
@@ -108,8 +107,7 @@ impl DriverState {
         let _starting = self.starting.lock();
         if self.callbacks.get().is_none() && self.is_running() {
             let engine = Engine::new(shared_for_thread(&self.threads.settings), Policy::CALLBACKS);
-            let own = engine.clone();
-            let started = self.threads.spawn("-call", move || own.run());
+            let started = engine.clone().start(&self.threads, "-call");
             started.unwrap_or_else(|error| cannot_start(&error));
             self.callbacks.get_or_init(|| engine);
         }

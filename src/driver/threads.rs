@@ -1,7 +1,7 @@
 //! A driver's settings, and the threads that it starts with them.
 
 use crate::{
-    park::wait::Wait,
+    park::{wait::Wait, wakeup::Wakeup},
     sys::{self, Process},
     util::{
         contain,
@@ -66,11 +66,30 @@ impl Threads {
         })
     }
 
-    pub(super) fn spawn(
+    /// Calls `turn` with the time whenever `wakeup` is due, until it returns false. That takes a
+    /// thread, unless the system has an event loop in place of threads.
+    pub(super) fn serve(
         &self,
         suffix: &str,
-        body: impl FnOnce() + Send + 'static,
+        wakeup: Arc<Wakeup>,
+        turn: impl Fn(u64) -> bool + Send + 'static,
     ) -> io::Result<()> {
+        #[cfg(web)]
+        if let Some(alarm) = wakeup.alarm() {
+            let wakeup = wakeup.clone();
+            alarm.on_expiry(move || {
+                wakeup.spin_if_near();
+                let now = crate::clock::system_now();
+                let goes_on = now < wakeup.due() || turn(now);
+                wakeup.rearm();
+                goes_on
+            });
+            return Ok(());
+        }
+        self.spawn(suffix, move || while turn(wakeup.park()) {})
+    }
+
+    fn spawn(&self, suffix: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let name = self.settings.thread_name.replace('\0', "") + suffix;
         let (prepare, hook) = (self.prepare.clone(), self.settings.on_thread_start.clone());
         let thread = sys::spawn(name, move || {

@@ -63,21 +63,22 @@ impl HostedEngines {
     ) -> io::Result<()> {
         let (engines, own) = (self.clone(), Wakeup::new(Signal::for_thread(), wait));
         self.wakeup().set_backup(own.clone(), grace);
-        threads.spawn("", move || engines.watch(&own))
+        threads.serve("", own.clone(), move |now| {
+            engines.watch(&own, now);
+            !engines.is_finished()
+        })
     }
 
-    fn watch(&self, own: &Wakeup) {
+    /// Turns the engines if the host is overdue, and otherwise plans the next look.
+    fn watch(&self, own: &Wakeup, now: u64) {
         let host = self.wakeup();
-        while !self.is_finished() {
-            let now = own.park();
-            own.reset(NEVER);
-            let overdue = host.latest_due().saturating_add(host.grace.load(Relaxed));
-            if overdue > now {
-                own.lower(overdue);
-            } else {
-                host.grace.fetch_min(SHORT_GRACE, Relaxed);
-                self.turn(Turn::until_idle(now), now);
-            }
+        own.reset(NEVER);
+        let overdue = host.latest_due().saturating_add(host.grace.load(Relaxed));
+        if overdue > now {
+            own.lower(overdue);
+        } else {
+            host.grace.fetch_min(SHORT_GRACE, Relaxed);
+            self.turn(Turn::until_idle(now), now);
         }
     }
 }

@@ -29,8 +29,9 @@ use crate::{
 use std::{cell::Cell, ops::ControlFlow, ptr, sync::Arc, task::Waker, time::Duration};
 
 /// The longest that a preempted thread can delay the timers of others. A lone timer that is further
-/// away than this costs one more wake-up, in which the waiter sets the alarm itself.
-const NOTIFY_AHEAD: u64 = 10 * MILLISECOND;
+/// away than this costs one more wake-up, in which the waiter sets the alarm itself. The web has no
+/// other thread.
+const NOTIFY_AHEAD: u64 = if cfg!(web) { NEVER } else { 10 * MILLISECOND };
 
 thread_local! {
     /// The wake-up whose waiter this thread has declared itself to be. It is only compared.

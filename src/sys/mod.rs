@@ -20,10 +20,14 @@
 //! - `USUAL_WAKE_DELAY` and `MAX_WAKE_DELAY`: where the margin of precise waiting starts and ends.
 //! - `wall_steps()`: a function that blocks until the wall clock is next stepped, if the system
 //!   reports that.
+//!
+//! With `cfg(web)` nothing can wait. The alarm has `on_expiry(handler)` in place of `in_poll` and
+//! `wait`, and the back end has its own `yield_task`.
 
 #[cfg_attr(backend = "linux", path = "linux.rs")]
 #[cfg_attr(backend = "kqueue", path = "kqueue.rs")]
 #[cfg_attr(backend = "portable", path = "portable.rs")]
+#[cfg_attr(backend = "web", path = "web.rs")]
 #[cfg_attr(backend = "loom", path = "../loom/sys.rs")]
 mod backend;
 #[cfg(any(backend = "linux", backend = "kqueue"))]
@@ -39,6 +43,8 @@ use backend as fork;
 
 #[cfg(all(test, backend = "loom"))]
 pub(crate) use backend::Timer;
+#[cfg(web)]
+pub(crate) use backend::yield_task;
 pub(crate) use backend::{Alarm, MAX_WAKE_DELAY, USUAL_WAKE_DELAY, sleep_exactly, wall_steps};
 pub(crate) use fork::{PerProcess, Process};
 #[cfg(alarm_fd)]
@@ -46,6 +52,13 @@ pub(crate) use source::source_from_fd;
 pub(crate) use spawn::spawn;
 
 pub(crate) type WallSteps = Box<dyn FnMut() + Send>;
+
+/// Has a task polled again after others have had a turn.
+#[cfg(not(web))]
+#[inline]
+pub(crate) fn yield_task(waker: &std::task::Waker) {
+    waker.wake_by_ref();
+}
 
 /// Hints that the cache line at any address, valid or not, will be wanted soon.
 #[inline(always)]

@@ -5,7 +5,7 @@
 //! `FuturesUnordered` makes one task look like many.
 
 use super::tokio;
-use crate::util::sync::thread_local;
+use crate::{clock::entered, driver::yield_task, util::sync::thread_local};
 use std::{
     cell::Cell,
     mem, ptr,
@@ -53,7 +53,12 @@ impl Yields {
             return Poll::Ready(());
         }
         self.0 = self.0.saturating_add(1);
-        cx.waker().wake_by_ref();
+        // A test clock's `block_on` cannot wait for the system's event loop.
+        if entered::any() {
+            cx.waker().wake_by_ref();
+        } else {
+            yield_task(cx.waker());
+        }
         Poll::Pending
     }
 }

@@ -2,7 +2,7 @@
 
 use super::system;
 use crate::clock::{
-    self, Instant,
+    self, Instant, SystemTime,
     entered::{ClockGuard, Entered, enter},
     simulation::Simulation,
 };
@@ -14,7 +14,7 @@ use std::{
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     task::{Context, Poll, Wake, Waker},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 /// A clock for tests and simulations, on which time stands still until it is advanced.

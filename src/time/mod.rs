@@ -1,5 +1,6 @@
 //! The timers that users call: futures, callbacks, a queue, and waits for plain threads.
 
+#[cfg(not(web))]
 pub mod blocking;
 mod bound;
 mod budget;
@@ -11,6 +12,6 @@ pub(crate) mod missed;
 pub(crate) mod sleep;
 mod system;
 pub(crate) mod timeout;
-#[cfg_attr(not(feature = "tokio"), path = "no_tokio.rs")]
+#[cfg_attr(any(web, not(feature = "tokio")), path = "no_tokio.rs")]
 mod tokio;
 pub(crate) mod wall;

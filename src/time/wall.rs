@@ -5,7 +5,7 @@
 
 use super::sleep::{Sleep, sleep};
 use crate::{
-    clock::{self, simulation::Simulation, wall::StepListeners},
+    clock::{self, SystemTime, simulation::Simulation, wall::StepListeners},
     driver::wall::system_listeners,
     wheel::Key,
 };
@@ -15,7 +15,7 @@ use std::{
     ptr,
     sync::Arc,
     task::{Context, Poll, ready},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 /// How often to look at the wall clock where the system does not report its steps.
