@@ -2,11 +2,34 @@
 
 use std::{error::Error, fmt, io};
 
-/// A [`timeout`](crate::timeout()) ran out before its future finished.
+/// A [`timeout`](crate::timeout()) ran out before its future finished, or a
+/// [stream's](crate::StreamExt::timeout) before its next item came.
 ///
-/// It converts to an [`io::Error`] of kind [`TimedOut`](io::ErrorKind::TimedOut).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// It converts to an [`io::Error`] of kind [`TimedOut`](io::ErrorKind::TimedOut). With the `tokio`
+/// feature it converts from tokio's `Elapsed`, so `?` works on both libraries' timeouts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Elapsed(pub(crate) ());
+
+impl Elapsed {
+    /// The error, for a mock to return or a test to compare with.
+    ///
+    /// ```
+    /// use tickwheel::{Duration, ManualClock, error::Elapsed, timeout};
+    ///
+    /// let stuck = async { timeout(Duration::from_secs(5), std::future::pending::<()>()).await };
+    /// assert_eq!(ManualClock::new().block_on(stuck), Err(Elapsed::new()));
+    /// ```
+    pub const fn new() -> Self {
+        Self(())
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl From<tokio::time::error::Elapsed> for Elapsed {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::new()
+    }
+}
 
 impl fmt::Display for Elapsed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -60,12 +60,14 @@ pub use {
     park::wait::Wait,
     time::{
         callback::{TimerHandle, call_after, call_at, call_every},
+        delay_map::DelayMap,
         delay_queue::{self, DelayQueue},
         interval::{Interval, interval, interval_at},
         manual_clock::ManualClock,
         missed::MissedTickBehavior,
         sleep::{Sleep, sleep, sleep_until},
-        timeout::{Timeout, timeout, timeout_at},
+        stream::{self, StreamExt},
+        timeout::{FutureExt, Timeout, timeout, timeout_at},
         wall::{WallSleep, sleep_until_wall},
     },
 };

@@ -26,13 +26,17 @@ thread_local! {
     static KEPT: Cell<Option<Waker>> = const { Cell::new(None) };
 }
 
-/// How often one due timer has yielded.
+/// How often one due timer has yielded, and whether it has completed.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Yields(u16);
+pub(super) struct Yields(u16, bool);
 
 impl Yields {
     pub(super) fn any(self) -> bool {
         self.0 > 0
+    }
+
+    pub(super) fn has_completed(self) -> bool {
+        self.1
     }
 
     /// Decides whether a timer that is due may say so now. If not, it has woken its task. `waited`
@@ -48,7 +52,7 @@ impl Yields {
             self.0 >= MOST_YIELDS && !tokio::is_own_waker(cx.waker())
         };
         if may_complete {
-            self.0 = 0;
+            *self = Self(0, true);
             tokio::spend_budget(cx);
             return Poll::Ready(());
         }

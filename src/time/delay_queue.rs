@@ -1,17 +1,12 @@
 //! A queue whose items come out when their deadlines pass.
 
-use super::{
-    budget::Yields,
-    sleep::{Sleep, sleep},
-};
-use crate::{
-    clock::{self, Instant, NEVER},
-    wheel::{self, Wheel},
-};
+use super::clocked_wheel::ClockedWheel;
+use crate::{clock::Instant, wheel};
+use futures_core::{FusedStream, Stream};
 use std::{
     fmt,
     pin::Pin,
-    task::{Context, Poll, Waker, ready},
+    task::{Context, Poll},
     time::Duration,
 };
 
@@ -28,6 +23,15 @@ pub struct Expired<T> {
 }
 
 impl<T> Expired<T> {
+    #[inline]
+    fn new((key, deadline, value): (wheel::Key, u64, T)) -> Self {
+        Self {
+            value,
+            deadline: Instant(deadline),
+            key: Key(key),
+        }
+    }
+
     /// The item.
     pub fn get_ref(&self) -> &T {
         &self.value
@@ -57,8 +61,12 @@ impl<T> Expired<T> {
 /// A queue whose items come out when their deadlines pass, under any executor.
 ///
 /// Items come out in order of exact deadline, and then of insertion. Any delay is accepted. The
-/// queue is a [`Stream`](futures_core::Stream), which gives `None` whenever it is empty and carries
-/// on if more is inserted. However many items it holds, it is one timer to the driver.
+/// queue is a [`Stream`], which gives `None` whenever it is empty and carries on if more is
+/// inserted. However many items it holds, it is one timer to the driver.
+///
+/// An item leaves the queue only when it is taken or removed. Until then, even past its deadline,
+/// [`get`](Self::get) shows it and [`reset`](Self::reset) gives it more time. A
+/// [`DelayMap`](crate::DelayMap) does neither, so use that where an expired entry must not be seen.
 ///
 /// ```
 /// use std::future::poll_fn;
@@ -75,33 +83,14 @@ impl<T> Expired<T> {
 /// # }
 /// ```
 pub struct DelayQueue<T> {
-    wheel: Wheel<T>,
-    sleep: Sleep,
-    /// Items up to this time are due. It is a past reading of the clock.
-    seen: u64,
-    /// The earliest deadline since the last poll that was still to come when it was given. A later
-    /// one is not first in the queue, so it is spared a look at the clock.
-    earliest_given: u64,
-    /// The task that is waiting, which `sleep` wakes at `wakes_at`.
-    consumer: Option<Waker>,
-    wakes_at: u64,
-    yields: Yields,
+    timers: ClockedWheel<T>,
 }
 
 impl<T> DelayQueue<T> {
     /// An empty queue, which keeps to the clock that is current on this thread.
     pub fn new() -> Self {
-        let sleep = sleep(Duration::ZERO);
-        let Instant(now) = sleep.deadline();
-        let wheel = Wheel::starting_at(now);
         Self {
-            wheel,
-            sleep,
-            seen: now,
-            earliest_given: NEVER,
-            consumer: None,
-            wakes_at: 0,
-            yields: Yields::default(),
+            timers: ClockedWheel::new(),
         }
     }
 
@@ -125,10 +114,8 @@ impl<T> DelayQueue<T> {
     #[inline]
     #[track_caller]
     pub fn insert(&mut self, value: T, timeout: Duration) -> Key {
-        let when = self.deadline_after(timeout);
-        let key = self.wheel.insert(when, value);
-        self.need_poll_by(when);
-        Key(key)
+        let when = self.timers.deadline_after(timeout);
+        Key(self.timers.insert(when, value))
     }
 
     /// Adds an item that expires at `when`.
@@ -139,16 +126,13 @@ impl<T> DelayQueue<T> {
     #[inline]
     #[track_caller]
     pub fn insert_at(&mut self, value: T, when: impl Into<Instant>) -> Key {
-        let Instant(when) = when.into();
-        self.note_if_overdue(when);
-        let key = self.wheel.insert(when, value);
-        self.need_poll_by(when);
-        Key(key)
+        let when = self.timers.deadline_at(when.into());
+        Key(self.timers.insert(when, value))
     }
 
     /// Takes the next item if it has expired, or gives `None` if the queue is empty. Unless it
     /// returns an item, the latest `cx` is woken when there is reason to poll again. Like a due
-    /// [`Sleep`], it yields first if its task has used up its turn.
+    /// [`Sleep`](crate::Sleep), it yields first if its task has used up its turn.
     ///
     /// # Cancel safety
     ///
@@ -156,27 +140,11 @@ impl<T> DelayQueue<T> {
     ///
     /// # Panics
     ///
-    /// As [`Sleep`] does.
+    /// As [`Sleep`](crate::Sleep) does.
     pub fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Option<Expired<T>>> {
-        self.earliest_given = NEVER;
-        while !self.wheel.is_empty() {
-            if self.wheel.has_expired(self.seen) {
-                ready!(self.yields.poll(&self.sleep, false, cx));
-                return Poll::Ready(self.pop_seen());
-            }
-            let next = self.wheel.next_deadline().unwrap_or(NEVER);
-            self.wait_until(next, cx);
-            if Instant(next) != self.sleep.deadline() {
-                // Whether it is due is for the sleep to say, which lets I/O go first.
-                let length = next.saturating_sub(self.sleep.now()).max(1);
-                self.sleep.restart(next, length);
-            }
-            let through = ready!(self.sleep.poll_through(cx));
-            self.seen = through.max(next).min(self.sleep.now());
-        }
-        self.sleep.disarm();
-        self.wait_until(NEVER, cx);
-        Poll::Ready(None)
+        self.timers
+            .poll_expired(cx)
+            .map(|entry| entry.map(Expired::new))
     }
 
     /// Takes the next item if it has expired, with no task and no waiting.
@@ -191,117 +159,142 @@ impl<T> DelayQueue<T> {
     /// assert_eq!(cache.len(), 1);
     /// ```
     pub fn pop_expired(&mut self) -> Option<Expired<T>> {
-        let expired = self.pop_seen().or_else(|| {
-            self.seen = self.sleep.now();
-            self.pop_seen()
-        })?;
-        self.note_removal();
-        Some(expired)
+        self.timers.pop_expired().map(Expired::new)
     }
 
     /// Removes an item.
     ///
     /// # Panics
     ///
-    /// If the item has already expired or been removed.
+    /// If the item has left the queue.
     #[inline]
     #[track_caller]
     pub fn remove(&mut self, key: &Key) -> Expired<T> {
         self.try_remove(key).expect(STALE)
     }
 
-    /// Removes an item, or gives `None` if it has already expired or been removed.
+    /// Removes an item, or gives `None` if it has left the queue.
     #[inline]
     pub fn try_remove(&mut self, key: &Key) -> Option<Expired<T>> {
-        let deadline = Instant(self.wheel.deadline(key.0)?);
-        let value = self.wheel.cancel(key.0)?;
-        self.note_removal();
-        Some(Expired {
-            value,
-            deadline,
-            key: *key,
-        })
+        let deadline = self.timers.wheel.deadline(key.0)?;
+        Some(Expired::new((key.0, deadline, self.timers.remove(key.0)?)))
     }
 
     /// Makes an item expire after `timeout` instead. Its key stays valid.
     ///
     /// # Panics
     ///
-    /// If the item has already expired or been removed.
+    /// If the item has left the queue.
     #[inline]
     #[track_caller]
     pub fn reset(&mut self, key: &Key, timeout: Duration) {
-        let when = self.deadline_after(timeout);
-        assert!(self.wheel.reset(key.0, when), "{STALE}");
-        self.need_poll_by(when);
+        assert!(self.try_reset(key, timeout), "{STALE}");
     }
 
     /// Makes an item expire at `when` instead. Its key stays valid.
     ///
     /// # Panics
     ///
-    /// If the item has already expired or been removed.
+    /// If the item has left the queue.
     #[inline]
     #[track_caller]
     pub fn reset_at(&mut self, key: &Key, when: impl Into<Instant>) {
-        let Instant(when) = when.into();
-        self.note_if_overdue(when);
-        assert!(self.wheel.reset(key.0, when), "{STALE}");
-        self.need_poll_by(when);
+        assert!(self.try_reset_at(key, when), "{STALE}");
+    }
+
+    /// Like [`reset`](Self::reset), but returns false if the item has left the queue.
+    ///
+    /// ```
+    /// use tickwheel::{DelayQueue, Duration};
+    ///
+    /// let mut leases = DelayQueue::new();
+    /// let key = leases.insert("lease", Duration::from_secs(10));
+    /// assert!(leases.try_reset(&key, Duration::from_secs(20)));
+    /// leases.remove(&key);
+    /// assert!(!leases.try_reset(&key, Duration::from_secs(20)));
+    /// ```
+    #[inline]
+    pub fn try_reset(&mut self, key: &Key, timeout: Duration) -> bool {
+        let when = self.timers.deadline_after(timeout);
+        self.timers.reset(key.0, when)
+    }
+
+    /// Like [`reset_at`](Self::reset_at), but returns false if the item has left the queue.
+    #[inline]
+    pub fn try_reset_at(&mut self, key: &Key, when: impl Into<Instant>) -> bool {
+        let when = self.timers.deadline_at(when.into());
+        self.timers.reset(key.0, when)
     }
 
     /// When an item expires.
     ///
     /// # Panics
     ///
-    /// If the item has already expired or been removed.
+    /// If the item has left the queue.
     #[track_caller]
     pub fn deadline(&self, key: &Key) -> Instant {
-        Instant(self.wheel.deadline(key.0).expect(STALE))
+        Instant(self.timers.wheel.deadline(key.0).expect(STALE))
     }
 
-    /// An item, or `None` if it has expired or been removed.
+    /// An item, even one past its deadline, or `None` if it has left the queue.
     pub fn get(&self, key: &Key) -> Option<&T> {
-        self.wheel.get(key.0)
+        self.timers.wheel.get(key.0)
     }
 
-    /// An item, or `None` if it has expired or been removed.
+    /// An item, even one past its deadline, or `None` if it has left the queue.
     pub fn get_mut(&mut self, key: &Key) -> Option<&mut T> {
-        self.wheel.get_mut(key.0)
+        self.timers.wheel.get_mut(key.0)
     }
 
     /// The key of the item that expires first.
     pub fn peek(&self) -> Option<Key> {
-        self.wheel.peek().map(|(key, _, _)| Key(key))
+        self.timers.wheel.peek().map(|(key, _, _)| Key(key))
     }
 
     /// Every item with its key and deadline, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Key, Instant, &T)> {
-        self.wheel
+        self.timers
+            .wheel
             .iter()
             .map(|(key, at, value)| (Key(key), Instant(at), value))
     }
 
+    /// Removes the items for which `keep`, given the key, deadline and item, returns false. It sees
+    /// every item, expired or not, in no particular order.
+    ///
+    /// ```
+    /// use tickwheel::{DelayQueue, Duration};
+    ///
+    /// let mut retries = DelayQueue::new();
+    /// retries.insert(("alice", 1), Duration::from_secs(1));
+    /// retries.insert(("bob", 2), Duration::from_secs(1));
+    /// retries.retain(|_key, _deadline, (peer, _)| *peer != "bob");
+    /// assert_eq!(retries.len(), 1);
+    /// ```
+    pub fn retain(&mut self, mut keep: impl FnMut(Key, Instant, &mut T) -> bool) {
+        self.timers
+            .retain(|key, at, value| keep(Key(key), Instant(at), value));
+    }
+
     /// Removes every item.
     pub fn clear(&mut self) {
-        self.wheel.clear();
-        self.wake_consumer();
+        self.retain(|_, _, _| false);
     }
 
     /// The number of items, expired or not.
     pub fn len(&self) -> usize {
-        self.wheel.len()
+        self.timers.wheel.len()
     }
 
     /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
-        self.wheel.is_empty()
+        self.timers.wheel.is_empty()
     }
 
     /// The room that has been reserved, or the length if that is more. Beyond the reserved room,
     /// memory follows the number of items.
     pub fn capacity(&self) -> usize {
-        self.wheel.capacity().max(self.len())
+        self.timers.wheel.capacity().max(self.len())
     }
 
     /// Reserves room for `additional` more items.
@@ -311,75 +304,17 @@ impl<T> DelayQueue<T> {
     /// If the total exceeds [`wheel::MAX_TIMERS`].
     #[track_caller]
     pub fn reserve(&mut self, additional: usize) {
-        self.wheel.reserve(additional);
+        self.timers.wheel.reserve(additional);
     }
 
     /// Gives up the reserved room, and all other memory that no item uses. Keys stay valid.
     pub fn shrink_to_fit(&mut self) {
-        self.wheel.shrink_to_fit();
+        self.timers.wheel.shrink_to_fit();
     }
 
     /// The same as [`shrink_to_fit`](Self::shrink_to_fit).
     pub fn compact(&mut self) {
         self.shrink_to_fit();
-    }
-
-    #[inline]
-    fn deadline_after(&mut self, timeout: Duration) -> u64 {
-        let when = self.sleep.deadline_after(clock::nanos(timeout));
-        if timeout.is_zero() {
-            self.seen = when;
-        }
-        when
-    }
-
-    /// An item that is overdue when it is given its deadline is ready at the next poll.
-    #[inline]
-    fn note_if_overdue(&mut self, when: u64) {
-        if self.seen < when && when < self.earliest_given {
-            match self.sleep.now() {
-                now if when <= now => self.seen = now,
-                _ => self.earliest_given = when,
-            }
-        }
-    }
-
-    #[inline]
-    fn pop_seen(&mut self) -> Option<Expired<T>> {
-        let (key, at, value) = self.wheel.pop_expired_entry(self.seen)?;
-        Some(Expired {
-            value,
-            deadline: Instant(at),
-            key: Key(key),
-        })
-    }
-
-    #[inline]
-    fn note_removal(&mut self) {
-        if self.wheel.is_empty() {
-            self.wake_consumer();
-        }
-    }
-
-    fn wait_until(&mut self, at: u64, cx: &Context<'_>) {
-        self.wakes_at = at;
-        match &mut self.consumer {
-            Some(consumer) => consumer.clone_from(cx.waker()),
-            consumer => *consumer = Some(cx.waker().clone()),
-        }
-    }
-
-    #[inline]
-    fn need_poll_by(&mut self, at: u64) {
-        if at < self.wakes_at {
-            self.wake_consumer();
-        }
-    }
-
-    #[cold]
-    fn wake_consumer(&mut self) {
-        self.wakes_at = 0;
-        self.consumer.take().into_iter().for_each(Waker::wake);
     }
 }
 
@@ -393,11 +328,18 @@ impl<T> Default for DelayQueue<T> {
     }
 }
 
-impl<T> futures_core::Stream for DelayQueue<T> {
+impl<T> Stream for DelayQueue<T> {
     type Item = Expired<T>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Expired<T>>> {
         self.get_mut().poll_expired(cx)
+    }
+}
+
+/// The queue is terminated from when it gives `None` until the next insertion.
+impl<T> FusedStream for DelayQueue<T> {
+    fn is_terminated(&self) -> bool {
+        self.timers.has_reported_empty()
     }
 }
 

@@ -5,11 +5,16 @@ pub mod blocking;
 mod bound;
 mod budget;
 pub(crate) mod callback;
+mod clocked_wheel;
+pub(crate) mod delay_map;
 pub mod delay_queue;
+mod fused;
 pub(crate) mod interval;
+mod key_index;
 pub(crate) mod manual_clock;
 pub(crate) mod missed;
 pub(crate) mod sleep;
+pub mod stream;
 mod system;
 pub(crate) mod timeout;
 #[cfg_attr(any(web, not(feature = "tokio")), path = "no_tokio.rs")]

@@ -307,6 +307,16 @@ impl Future for Sleep {
     }
 }
 
+/// A sleep is terminated from when it completes until it is [reset](Sleep::reset).
+impl futures_core::FusedFuture for Sleep {
+    fn is_terminated(&self) -> bool {
+        match &*self.timer {
+            Timer::System(timer) => timer.yields().has_completed(),
+            Timer::Bound(timer) => timer.yields().has_completed(),
+        }
+    }
+}
+
 impl Drop for Sleep {
     #[inline(always)]
     fn drop(&mut self) {

@@ -9,6 +9,7 @@ use crate::{
     driver::wall::system_listeners,
     wheel::Key,
 };
+use futures_core::FusedFuture;
 use std::{
     fmt,
     pin::Pin,
@@ -149,6 +150,12 @@ impl Future for WallSleep {
         }
         this.listener = None;
         Poll::Ready(())
+    }
+}
+
+impl FusedFuture for WallSleep {
+    fn is_terminated(&self) -> bool {
+        self.sleep.is_terminated()
     }
 }
 

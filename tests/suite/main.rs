@@ -6,8 +6,10 @@
 
 mod blocking;
 mod callbacks;
+mod delay_map;
 mod delay_queue;
 mod driver;
+mod future_ext;
 mod host;
 mod interval;
 mod manual_clock;
@@ -16,6 +18,7 @@ mod nested;
 mod reactor;
 mod remote;
 mod sleep;
+mod streams;
 mod support;
 mod threads;
 #[cfg(feature = "tokio")]
