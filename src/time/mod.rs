@@ -18,5 +18,5 @@ pub mod stream;
 mod system;
 pub(crate) mod timeout;
 #[cfg_attr(any(web, not(feature = "tokio")), path = "no_tokio.rs")]
-mod tokio;
+pub(crate) mod tokio;
 pub(crate) mod wall;

@@ -13,6 +13,10 @@ pub(super) fn is_own_waker(_: &Waker) -> bool {
     false
 }
 
+pub(super) fn last_io_poll() -> u64 {
+    0
+}
+
 pub(super) fn decides(_: &Waker) -> bool {
     false
 }

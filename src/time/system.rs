@@ -2,7 +2,7 @@
 
 use super::{
     budget::Yields,
-    tokio::{Gate, Place},
+    tokio::{Gate, Place, last_io_poll},
 };
 use crate::{
     clock::{self, NEVER},
@@ -92,6 +92,10 @@ impl SystemTimer {
         waker: Waker,
         cx: &mut Context<'_>,
     ) -> Poll<u64> {
+        // Waiting for a second poll of I/O would let a later timer that saw the first overtake this one.
+        if deadline <= last_io_poll() {
+            return self.complete(deadline, false, cx);
+        }
         if deadline > clock::system_now() {
             assert!(
                 !FORBIDDEN.get(),

@@ -4,6 +4,7 @@ use crate::{
     Driver, DriverBuilder, Host, clock,
     driver::current::announce_host,
     sys::PerProcess,
+    time::tokio::polled::note_io_poll,
     util::sync::{Mutex, unpoison},
 };
 use std::{
@@ -100,6 +101,7 @@ impl Wake for PollTime {
     fn wake(self: Arc<Self>) {
         let mut state = self.0.lock();
         state.0 = clock::system_now();
+        note_io_poll(state.0);
         state.1.wake_by_ref();
     }
 }

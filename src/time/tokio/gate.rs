@@ -10,7 +10,7 @@
 //! waiters probe: they wake themselves, which under tokio soon leads to a poll of I/O. If it does,
 //! they wait once more, to get behind the tasks that the poll woke. If not, they complete.
 
-use super::coop::is_own_waker;
+use super::{coop::is_own_waker, polled::note_io_poll};
 use crate::{
     clock::{self, MILLISECOND, NEVER},
     driver::{Tolerance, registration::Registration},
@@ -252,6 +252,7 @@ impl Wake for Open {
 
     fn wake_by_ref(self: &Arc<Self>) {
         if !DEFERRING.replace(false) {
+            note_io_poll(clock::system_now());
             self.0.open();
         }
     }

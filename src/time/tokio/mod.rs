@@ -2,6 +2,8 @@
 
 mod coop;
 mod gate;
+pub(crate) mod polled;
 
 pub(super) use coop::{decides, has_budget, is_own_waker, spend_budget};
 pub(super) use gate::{Gate, Place};
+pub(super) use polled::last_io_poll;
