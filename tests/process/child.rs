@@ -26,8 +26,9 @@ pub fn spawn(body: impl FnOnce()) -> Option<process::Child> {
         body();
         return None;
     }
-    // The closure's type is named `binary::test::{{closure}}`.
-    let test = type_name_of_val(&body).split("::").nth(1).unwrap();
+    // The closure's type is named `binary::module::test::{{closure}}`.
+    let (_, path) = type_name_of_val(&body).split_once("::").unwrap();
+    let test = path.trim_end_matches("::{{closure}}");
     // The thread sanitizer otherwise refuses to start a thread after a fork.
     let options = env::var("TSAN_OPTIONS").unwrap_or_default() + " die_after_fork=0";
     let child = process::Command::new(env::current_exe().unwrap())

@@ -179,7 +179,8 @@ pub fn assert_reached(deadline: Instant) {
     assert!(early.is_zero(), "{early:?} early");
 }
 
-/// Waits for something that nothing announces, or tries again what a busy machine can spoil.
+/// Waits for something that nothing announces. One success is enough, so a trial that uses this must
+/// assert its result, and return false only if it knows that it was too slow. See also `usually`.
 #[track_caller]
 pub fn eventually(mut condition: impl FnMut() -> bool) {
     let start = std::time::Instant::now();
@@ -272,4 +273,39 @@ impl Census {
     pub fn wait_until_ended(&self, threads: usize) {
         eventually(|| self.counts() == [threads; 2]);
     }
+}
+
+/// Checks that most tries succeed, for what a busy machine can spoil without leaving a sign. A
+/// spell of load can spoil a whole round, so several are allowed, but rare successes never add up.
+#[track_caller]
+pub fn usually(mut succeeds: impl FnMut() -> bool) {
+    const ROUNDS: usize = 20;
+    const TRIES: usize = 15;
+    let mut round = || (0..TRIES).filter(|_| succeeds()).nth(TRIES / 2).is_some();
+    assert!((0..ROUNDS).any(|_| round()), "most tries failed");
+}
+
+/// Runs a trial whose set-up has to finish within the time that it is given. A trial that was too
+/// slow returns `None` and is repeated with twice the time. The first result is final.
+#[track_caller]
+pub fn with_enough_time<T>(least: Duration, trial: impl FnMut(Duration) -> Option<T>) -> T {
+    let times = std::iter::successors(Some(least), |time| Some(*time * 2));
+    let mut times = times.take_while(|time| *time < PATIENCE);
+    times.find_map(trial).expect("the set-up was always late")
+}
+
+/// Runs `work` on another thread, and fails if it blocks for good.
+#[track_caller]
+pub fn without_hanging<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let outcome = Log::new();
+    let report = outcome.clone();
+    thread::spawn(move || report.push(catch_unwind(AssertUnwindSafe(work))));
+    let outcome = outcome.wait(1).remove(0);
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+pub fn median(samples: impl IntoIterator<Item = Duration>) -> Duration {
+    let mut samples = Vec::from_iter(samples);
+    samples.sort();
+    samples[samples.len() / 2]
 }
