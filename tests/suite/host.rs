@@ -175,7 +175,7 @@ fn plan_when_busy(settings: DriverBuilder, distance: Duration) -> (Instant, Inst
 #[test]
 fn batching_delays_a_long_timer_by_at_most_a_millisecond() {
     // A driver that was preempted has not been busy, and rightly stays exact.
-    eventually(|| {
+    usually(|| {
         let (deadline, turn) = plan_when_busy(Driver::builder(), ms(40));
         assert!((deadline..=deadline + ms(1)).contains(&turn));
         turn > deadline

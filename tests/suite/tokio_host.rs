@@ -28,7 +28,7 @@ fn the_runtimes_own_threads_do_the_waking() {
     for flavour in flavours() {
         let (runtime, _driver) = hosting(flavour, Driver::builder().thread_name("standby"));
         // The standby rightly steps in whenever a busy machine stalls the runtime.
-        eventually(|| {
+        usually(|| {
             let (sender, mut wakers) = tokio::sync::mpsc::unbounded_channel();
             let waker = waker_fn(move || _ = sender.send(thread::current()));
             run(&runtime, async {
