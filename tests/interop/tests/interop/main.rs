@@ -1,7 +1,9 @@
 //! tickwheel with the real libraries, in one program so that they are linked once.
 
 mod executors;
+mod fairness;
 mod hyper;
+mod in_time;
 #[cfg(all(
     any(target_os = "linux", target_os = "macos", target_os = "freebsd"),
     not(tickwheel_portable)
@@ -9,6 +11,7 @@ mod hyper;
 mod nested;
 mod quinn;
 mod tower;
+mod turmoil;
 
 use tickwheel::Duration;
 
