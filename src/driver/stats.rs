@@ -1,9 +1,9 @@
 //! What a driver has done so far.
 
+use crate::util::sync::{Ordering::Relaxed, unmodelled::AtomicU64};
 use std::{
     array, fmt,
     ops::{AddAssign, Sub},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
 };
 

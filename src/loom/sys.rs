@@ -104,6 +104,10 @@ impl Alarm {
         Ok(())
     }
 
+    pub(crate) fn poll_fd<'a>(&'a self, registry: &'a Registry) -> BorrowedFd<'a> {
+        registry.as_fd()
+    }
+
     pub(crate) fn block(&self) {
         self.timer.level(NEVER);
     }

@@ -2,13 +2,14 @@
 
 use super::wait::{Margin, Park, Wait};
 use crate::{
-    clock, sys,
+    clock,
+    sys::{self, Alarm},
     util::sync::{
         AtomicBool, Condvar, Mutex,
         Ordering::{Acquire, Release},
     },
 };
-use std::{ops::ControlFlow, thread, time::Duration};
+use std::{ops::ControlFlow, sync::Arc, thread, time::Duration};
 
 /// Returns the time, which is before the deadline only if it was stopped.
 pub(crate) fn block_until(deadline: u64, wait: Wait, stop: Option<&Stop>) -> u64 {
@@ -35,12 +36,15 @@ impl Park for ThreadSleep<'_> {
     }
 
     fn park(&mut self, now: u64, until: u64) -> ControlFlow<()> {
-        sys::sleep_exactly(Duration::from_nanos(until - now), |duration| {
-            match self.stop {
-                Some(stop) => stop.wait(duration),
-                None => thread::sleep(duration),
-            }
-        });
+        let left = Duration::from_nanos(until - now);
+        if let Some(stop) = self.stop {
+            stop.wait(until, left);
+        } else if let Some(alarm) = alarm_if_better() {
+            alarm.set(until);
+            alarm.block();
+        } else {
+            sys::sleep_exactly(left, thread::sleep);
+        }
         let now = clock::system_now();
         if let Some(delay) = now.checked_sub(until) {
             self.margin.learn(delay);
@@ -58,18 +62,25 @@ impl Park for ThreadSleep<'_> {
     }
 }
 
+fn alarm_if_better() -> Option<Alarm> {
+    sys::TIMED_WAITS_ARE_COARSE.then(Alarm::new)?.ok()
+}
+
 /// A flag that ends a wait. It is set before the lock is taken, and checked under it.
 #[derive(Default)]
 pub(crate) struct Stop {
     set: AtomicBool,
-    lock: Mutex<()>,
+    /// Holds the alarm, if the waiter blocks on one and not on `changed`.
+    lock: Mutex<Option<Arc<Alarm>>>,
     changed: Condvar,
 }
 
 impl Stop {
     pub(crate) fn set(&self) {
         self.set.store(true, Release);
-        drop(self.lock.lock());
+        if let Some(alarm) = &*self.lock.lock() {
+            alarm.set(0);
+        }
         self.changed.notify_all();
     }
 
@@ -78,10 +89,18 @@ impl Stop {
         self.set.load(Acquire)
     }
 
-    fn wait(&self, timeout: Duration) {
-        let guard = self.lock.lock();
-        if !self.is_set() {
-            drop(self.changed.wait_timeout(guard, timeout));
+    fn wait(&self, until: u64, left: Duration) {
+        let mut guard = self.lock.lock();
+        if self.is_set() {
+            return;
+        }
+        *guard = guard.take().or_else(|| alarm_if_better().map(Arc::new));
+        if let Some(alarm) = guard.clone() {
+            alarm.set(until);
+            drop(guard);
+            alarm.block();
+        } else {
+            sys::sleep_exactly(left, |left| drop(self.changed.wait_timeout(guard, left)));
         }
     }
 }

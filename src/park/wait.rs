@@ -3,13 +3,9 @@
 use crate::{
     clock::{self, MICROSECOND, MILLISECOND, NEVER},
     sys::{MAX_WAKE_DELAY, USUAL_WAKE_DELAY},
-    util::sync::thread,
+    util::sync::{Ordering::Relaxed, thread, unmodelled::AtomicU64},
 };
-use std::{
-    hint,
-    ops::ControlFlow,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::{hint, ops::ControlFlow};
 
 /// How a thread waits for the next deadline. None is ever early, and all of them sleep while idle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -100,7 +100,7 @@ impl<T> ReactorBuilder<T> {
     /// # Errors
     ///
     /// If the remote capacity is zero or above [`MAX_TIMERS`], or the system refuses a descriptor:
-    /// a reactor takes two.
+    /// a reactor takes two, or three with kqueue.
     pub fn build(self) -> io::Result<Reactor<T>> {
         if !(1..=MAX_TIMERS).contains(&self.remote_capacity) {
             let message =
@@ -126,7 +126,7 @@ impl<T> Reactor<T> {
     ///
     /// # Errors
     ///
-    /// If the system refuses a descriptor: a reactor takes two.
+    /// If the system refuses a descriptor: a reactor takes two, or three with kqueue.
     pub fn new() -> io::Result<Self> {
         Self::builder().build()
     }

@@ -20,7 +20,8 @@ impl<T> AsFd for Reactor<T> {
             });
             self.poller.wakeup.rearm();
         }
-        self.registry().as_fd()
+        let alarm = self.poller.wakeup.alarm().expect("a poller has an alarm");
+        alarm.poll_fd(self.registry())
     }
 }
 

@@ -4,16 +4,9 @@ use super::inbox::Inbox;
 use crate::{
     clock::{Instant, NEVER},
     error::{Closed, TryInsertError, TryUpdateError},
+    util::sync::{Ordering::Relaxed, unmodelled::AtomicU64},
 };
-use std::{
-    cell::Cell,
-    fmt,
-    num::NonZeroU64,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{cell::Cell, fmt, num::NonZeroU64, sync::Arc};
 
 /// Identifies a timer that was armed through a [`Remote`]. No two are ever equal, on any reactor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,35 +1,27 @@
 //! What the back ends whose alarm is a descriptor have in common.
 
-use super::Alarm;
 use mio::{Events, Interest, Poll, Registry, Token, unix::SourceFd};
 use std::{
     io,
-    os::fd::{AsFd, AsRawFd},
+    os::fd::{AsRawFd, BorrowedFd},
     time::Duration,
 };
 
-/// mio passes any timeout on to `kevent`, and Apple's refuses a longer one than this, some 68 years.
-pub(super) const LONGEST: Duration = Duration::from_secs(i32::MAX as u64);
+/// About two years. Apple's `kevent` refuses a timeout of more than 2³¹ s, and FreeBSD's timers
+/// overflow when the delay and the time since boot come to that.
+pub(super) const LONGEST: Duration = Duration::from_secs(1 << 26);
 
-impl Alarm {
-    pub(crate) fn in_poll(registry: &Registry, token: Token) -> io::Result<Self> {
-        let alarm = Self::new()?;
-        registry.register(
-            &mut SourceFd(&alarm.as_fd().as_raw_fd()),
-            token,
-            Interest::READABLE,
-        )?;
-        Ok(alarm)
-    }
+pub(super) fn register(alarm: BorrowedFd<'_>, registry: &Registry, token: Token) -> io::Result<()> {
+    registry.register(&mut SourceFd(&alarm.as_raw_fd()), token, Interest::READABLE)
+}
 
-    pub(crate) fn wait(
-        &self,
-        poll: &mut Poll,
-        events: &mut Events,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
-        poll.poll(events, timeout.map(|timeout| timeout.min(LONGEST)))
-    }
+#[inline]
+pub(super) fn poll_up_to(
+    poll: &mut Poll,
+    events: &mut Events,
+    timeout: Option<Duration>,
+) -> io::Result<()> {
+    poll.poll(events, timeout.map(|timeout| timeout.min(LONGEST)))
 }
 
 /// Turns a system call's -1 into its error.

@@ -1,7 +1,11 @@
 //! Linux and Android: a timerfd, which has no slack and can be set from any thread.
 
-use super::{WallSteps, fd::check};
+use super::{
+    WallSteps,
+    fd::{check, poll_up_to, register},
+};
 use crate::clock::{self, MICROSECOND, NEVER};
+use mio::{Events, Poll, Registry, Token};
 use std::{
     fs::File,
     io::{self, Read},
@@ -31,6 +35,12 @@ impl Alarm {
         })
     }
 
+    pub(crate) fn in_poll(registry: &Registry, token: Token) -> io::Result<Self> {
+        let alarm = Self::new()?;
+        register(alarm.as_fd(), registry, token)?;
+        Ok(alarm)
+    }
+
     pub(crate) fn set(&self, at: u64) {
         // Zero turns the timer off.
         let at = if at == NEVER {
@@ -44,6 +54,20 @@ impl Alarm {
     /// Unlike `poll`, `read` works whatever the limit on descriptors has become.
     pub(crate) fn block(&self) {
         _ = (&self.timer).read(&mut [0; 8]);
+    }
+
+    pub(crate) fn wait(
+        &self,
+        poll: &mut Poll,
+        events: &mut Events,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        poll_up_to(poll, events, timeout)
+    }
+
+    /// epoll tells its parent of every event, whatever is already queued.
+    pub(crate) fn poll_fd<'a>(&'a self, registry: &'a Registry) -> BorrowedFd<'a> {
+        registry.as_fd()
     }
 }
 

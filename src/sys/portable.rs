@@ -1,19 +1,18 @@
-//! Every other system, Windows included: mio's own timeout, which is in whole milliseconds.
+//! Every other system: mio's own timeout, which is in whole milliseconds.
 //!
 //! The waiter stores `waiting` and then loads `at`; a setter stores `at` and then loads `waiting`.
 //! All four are sequentially consistent, so the waiter sees the new time or the setter wakes it.
 
 use super::WallSteps;
-use crate::clock::{self, MILLISECOND, NEVER};
-use mio::{Events, Poll, Registry, Token, Waker};
-use std::{
-    io,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
-    time::Duration,
+use crate::{
+    clock::{self, MILLISECOND, NEVER},
+    util::sync::{AtomicBool, AtomicU64, Ordering::SeqCst},
 };
+use mio::{Events, Poll, Registry, Token, Waker};
+use std::{io, time::Duration};
 
 pub(crate) const USUAL_WAKE_DELAY: u64 = 3 * MILLISECOND / 2;
-/// A little more than Windows' system tick.
+/// Two ticks of a system that has a hundred a second.
 pub(crate) const MAX_WAKE_DELAY: u64 = 20 * MILLISECOND;
 
 /// Within every poller's range. A later deadline gets an early return, which the contract allows.

@@ -14,7 +14,10 @@ use super::{coop::is_own_waker, polled::note_io_poll};
 use crate::{
     clock::{self, MILLISECOND, NEVER},
     driver::{Tolerance, registration::Registration},
-    util::{contain, sync::unpoison},
+    util::{
+        contain,
+        sync::{unmodelled::AtomicU64, unpoison},
+    },
 };
 use std::{
     cell::Cell,
@@ -23,7 +26,7 @@ use std::{
     sync::{
         Arc, Mutex,
         atomic::{
-            AtomicBool, AtomicU16, AtomicU64,
+            AtomicBool, AtomicU16,
             Ordering::{Acquire, Relaxed, Release},
         },
     },

@@ -17,6 +17,14 @@ pub(crate) use parts::{
 };
 pub(crate) use std::sync::atomic::Ordering;
 
+/// For statics and statistics, which the models leave out. Some 32-bit targets have none in std.
+pub(crate) mod unmodelled {
+    #[cfg(not(target_has_atomic = "64"))]
+    pub(crate) use portable_atomic::AtomicU64;
+    #[cfg(target_has_atomic = "64")]
+    pub(crate) use std::sync::atomic::AtomicU64;
+}
+
 use std::sync::PoisonError;
 
 /// A mutex without poisoning: no user code runs under ours, so a panic leaves nothing half done.

@@ -1,5 +1,6 @@
 //! The real parts.
 
+pub(crate) use super::unmodelled::AtomicU64;
 pub(crate) use crossbeam_queue::ArrayQueue;
 pub(crate) use crossbeam_utils::Backoff;
 pub(crate) use std::{
@@ -7,7 +8,7 @@ pub(crate) use std::{
     hint::spin_loop,
     sync::{
         Condvar, Mutex, MutexGuard, OnceLock,
-        atomic::{AtomicBool, AtomicPtr, AtomicU64, fence},
+        atomic::{AtomicBool, AtomicPtr, fence},
     },
     thread, thread_local,
 };
