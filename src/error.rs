@@ -24,7 +24,7 @@ impl Elapsed {
     }
 }
 
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(web)))]
 impl From<tokio::time::error::Elapsed> for Elapsed {
     fn from(_: tokio::time::error::Elapsed) -> Self {
         Self::new()
