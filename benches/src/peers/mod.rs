@@ -2,4 +2,5 @@
 
 pub mod queues;
 pub mod rig;
+pub mod streams;
 pub mod timers;

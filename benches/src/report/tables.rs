@@ -19,6 +19,7 @@ pub const COSTS: &[(&str, &str)] = &[
         "F8/queue/replace/1k",
         "`DelayQueue` of 1k: remove and insert",
     ),
+    ("F8/map/touch/1k", "`DelayMap` of 1k: touch"),
     ("C1/replace/1k", "Cancel a callback and arm another"),
     ("W1/replaced/1M", "`Wheel` of 1M: cancel and insert"),
     ("W2/all-fire/1k", "`Wheel` of 1k: fire and insert"),
@@ -129,6 +130,10 @@ pub fn programs(figures: &Figures) -> String {
             "hyper server with three timeouts: their CPU for a request (95% interval)",
             &TIMERS,
             added,
+        ),
+        p99(
+            "Batcher that lingers 200 µs, 20k items a second: p99 delay (share of a core)",
+            "R3/batcher",
         ),
         p99(
             "UDP sender paced at 10 kHz: p99 error of a gap (share of a core)",

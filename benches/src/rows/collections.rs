@@ -1,7 +1,11 @@
 //! F8: collections whose entries expire.
 
+use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
+
+use delay_map::HashMapDelay;
+use tokio_stream::Stream;
 
 use super::names::count;
 use super::pending::{length, steady_state, timeout};
@@ -12,6 +16,8 @@ use crate::suite::{Case, Entrant, Role, contenders};
 const QUEUE: Entrant<tickwheel::DelayQueue<usize>> = Entrant::new(Role::Ours, "tickwheel");
 const TOKIO_UTIL: Entrant<tokio_util::time::DelayQueue<usize>> =
     Entrant::new(Role::Peer, "tokio-util");
+const MAP: Entrant<tickwheel::DelayMap<usize, usize>> = Entrant::new(Role::Ours, "tickwheel");
+const DELAY_MAP: Entrant<HashMapDelay<usize, usize>> = Entrant::new(Role::Peer, "delay_map");
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -27,7 +33,8 @@ pub fn cases() -> Vec<Case> {
                 Case::new(format!("F8/{kind}/{name}/{}", count(live)), all).lasts(length(live))
             };
             let queues = contenders![QUEUE, TOKIO_UTIL => |it| churn(it, live, operation)];
-            cases.push(case("queue", queues));
+            let maps = contenders![MAP, DELAY_MAP => |it| churn(it, live, operation)];
+            cases.extend([case("queue", queues), case("map", maps)]);
         }
     }
     cases
@@ -80,6 +87,58 @@ delay_queue!(
     tokio_util::time::DelayQueue<usize>,
     tokio_util::time::delay_queue::Key
 );
+
+impl Expiring for tickwheel::DelayMap<usize, usize> {
+    type Key = ();
+
+    #[inline]
+    fn add(&mut self, index: usize, ttl: Duration) {
+        assert!(self.insert(index, index, ttl).is_none());
+    }
+
+    #[inline]
+    fn take(&mut self, index: usize, (): &()) -> bool {
+        self.remove(&index).is_some()
+    }
+
+    #[inline]
+    fn extend(&mut self, index: usize, (): &(), ttl: Duration) {
+        self.touch(&index, ttl);
+    }
+
+    fn expired(&mut self, cx: &mut Context<'_>) -> Option<usize> {
+        match self.poll_expired(cx) {
+            Poll::Ready((index, _)) => Some(index),
+            Poll::Pending => None,
+        }
+    }
+}
+
+impl Expiring for HashMapDelay<usize, usize> {
+    type Key = ();
+
+    #[inline]
+    fn add(&mut self, index: usize, ttl: Duration) {
+        self.insert_at(index, index, ttl);
+    }
+
+    #[inline]
+    fn take(&mut self, index: usize, (): &()) -> bool {
+        self.remove(&index).is_some()
+    }
+
+    #[inline]
+    fn extend(&mut self, index: usize, (): &(), ttl: Duration) {
+        self.update_timeout(&index, ttl);
+    }
+
+    fn expired(&mut self, cx: &mut Context<'_>) -> Option<usize> {
+        match Pin::new(self).poll_next(cx) {
+            Poll::Ready(entry) => Some(entry?.unwrap().0),
+            Poll::Pending => None,
+        }
+    }
+}
 
 /// Works on random entries. Between batches it polls for expired ones, and puts them back.
 fn churn<C: Expiring>(entrant: &Entrant<C>, live: usize, operation: Operation) -> Round {

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::future::{pending, ready};
 use std::hint::black_box;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::task::{Context, Poll};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use monoio::{LegacyDriver, RuntimeBuilder};
 use tower::{Layer, Service, service_fn};
 
 use super::names::count;
-use super::pending::{length, steady_state, timeout};
+use super::pending::{FEW, Pool, length, steady_state, timeout};
 use crate::measure::{Dice, Lengths, Round, ms, observe, secs, syscalls, tally, with_bytes};
 use crate::peers::rig::{BATCH, Rig, batch, with_context};
 use crate::peers::timers::*;
@@ -27,8 +27,6 @@ const TOWER: Entrant = Entrant::new(Role::Peer, "tower");
 const CLOCK: Entrant = Entrant::new(Role::Floor, "read-the-clock");
 
 const MILLION: usize = 1_000_000;
-/// The timers in flight in a small server.
-const FEW: usize = 200;
 
 pub fn cases() -> Vec<Case> {
     let replacing = |name: &str, live, lengths| {
@@ -119,37 +117,6 @@ fn adapters() -> [Case; 2] {
         Case::new("A1/hyper-sleep/200", hyper),
         Case::new("A2/tower-timeout/200", tower),
     ]
-}
-
-/// Futures that have all been polled, side by side in memory that is never freed.
-struct Pool<F: 'static> {
-    futures: &'static mut [F],
-    dice: Dice,
-}
-
-impl<F: Future> Pool<F> {
-    fn new(live: usize, cx: &mut Context<'_>, mut make: impl FnMut(&mut Dice) -> F) -> Self {
-        let mut dice = Dice::new(1);
-        let futures = (0..live)
-            .map(|_| make(&mut dice))
-            .collect::<Vec<_>>()
-            .leak();
-        let mut pool = Self { futures, dice };
-        (0..live).for_each(|index| _ = pool.get(index).poll(cx));
-        pool
-    }
-
-    #[inline(always)]
-    fn get(&mut self, index: usize) -> Pin<&mut F> {
-        // SAFETY: the slice is leaked, and its elements are reached only through this pin.
-        unsafe { Pin::new_unchecked(&mut self.futures[index]) }
-    }
-
-    #[inline(always)]
-    fn pick(&mut self) -> Pin<&mut F> {
-        let index = self.dice.below(self.futures.len());
-        self.get(index)
-    }
 }
 
 /// An operation that drops a random one of `live` pending futures, and makes and polls another.

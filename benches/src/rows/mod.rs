@@ -1,6 +1,7 @@
 //! The cases. A row's letter is its subject: R whole programs, F futures, A adapters, L lateness,
 //! C callbacks and other threads, W the wheel, and X the sweep over sizes and shapes.
 
+mod batcher;
 mod callbacks;
 mod calls;
 mod collections;
@@ -14,6 +15,7 @@ mod pauses;
 mod pending;
 mod remote;
 mod server;
+mod streams;
 mod tickers;
 mod wheel;
 
@@ -21,6 +23,7 @@ use crate::suite::Case;
 
 pub fn all() -> Vec<Case> {
     let groups = [
+        batcher::cases(),
         callbacks::cases(),
         calls::cases(),
         collections::cases(),
@@ -31,6 +34,7 @@ pub fn all() -> Vec<Case> {
         pauses::cases(),
         remote::cases(),
         server::cases(),
+        streams::cases(),
         tickers::cases(),
         wheel::cases(),
     ];
