@@ -109,8 +109,9 @@ impl Wakeup {
 
     /// Makes sure that the waiter is awake at `at`.
     pub(crate) fn notify(&self, at: u64) {
-        let overlaps = self.notifiers.fetch_add(1, Relaxed) > 0;
-        if self.lower(at) > at || overlaps {
+        self.notifiers.fetch_add(1, Relaxed);
+        // The count is read after `due`, so it includes any thread that lowered `due` first.
+        if self.lower(at) > at || self.notifiers.load(Relaxed) > 1 {
             self.set_alarm(if self.is_waiter() {
                 NEVER
             } else {
