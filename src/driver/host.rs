@@ -4,7 +4,7 @@ use super::{
     Engine, Policy, Turn,
     current::DriverGuard,
     handle::Driver,
-    shard::{IsInside, Shared},
+    shard::{IsInside, Kind, Shared},
     state::DriverState,
     threads::{Settings, Threads, cannot_start},
     watchdog::{GRACE, HostedEngines},
@@ -70,11 +70,13 @@ pub struct HostGuard {
 
 impl Host {
     pub(super) fn new(settings: Settings, signal: Signal, is_inside: Option<IsInside>) -> Self {
-        let shared = |signal| Shared::new(Wakeup::new(signal, settings.wait), settings.batches());
-        let mut sleeps = shared(signal);
+        let shared = |kind, signal| {
+            Shared::new(kind, Wakeup::new(signal, settings.wait), settings.batches())
+        };
+        let mut sleeps = shared(Kind::Sleeps, signal);
         sleeps.is_inside_host = is_inside;
         let callbacks = settings.hosted_callbacks.then(|| {
-            let callbacks = shared(Signal::Unpark(OnceLock::new()));
+            let callbacks = shared(Kind::Callbacks, Signal::Unpark(OnceLock::new()));
             callbacks.wakeup.set_backup(sleeps.wakeup.clone(), 0);
             Engine::new(callbacks, Policy::CALLBACKS)
         });

@@ -5,7 +5,7 @@
 
 use super::{
     Engine,
-    shard::{Locked, Shard},
+    shard::{Kind, Locked, Shard},
 };
 use crate::util::sync::thread_local;
 use std::{
@@ -14,13 +14,6 @@ use std::{
     sync::{Arc, Weak},
     task::Waker,
 };
-
-/// One of a driver's two engines.
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Sleeps,
-    Callbacks,
-}
 
 #[derive(Clone, Copy)]
 struct LocalShard {

@@ -4,8 +4,8 @@ use super::{
     batching::Tolerance,
     current,
     handle::Driver,
-    local::{self, Kind},
-    shard::{Locked, Shard},
+    local,
+    shard::{Kind, Locked, Shard},
 };
 use crate::{clock, wheel::Key};
 use std::{mem, ptr, task::Waker};

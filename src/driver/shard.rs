@@ -41,12 +41,22 @@ const IN_SERVICE: &str = "a shard with a timer or an owner has an engine";
 /// `setTimeout` at once would make each lone timer pay for two calls to JavaScript.
 const LINGER: u64 = 10 * MILLISECOND;
 
-static POOL: PerProcess<Mutex<Vec<&'static Shard>>> = PerProcess::new();
+/// One pool for each kind. A callback can be armed for a deadline that its shard has passed, so a
+/// sleep that had fired there could take it for its own entry.
+static POOLS: PerProcess<[Mutex<Vec<&'static Shard>>; 2]> = PerProcess::new();
 
 pub(super) type IsInside = Box<dyn Fn() -> bool + Send + Sync>;
 
+/// One of a driver's two engines.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Sleeps,
+    Callbacks,
+}
+
 /// The part of an engine that its shards use.
 pub(super) struct Shared {
+    kind: Kind,
     pub(super) wakeup: Arc<Wakeup>,
     pub(super) budget: Budget,
     pub(super) counters: Counters,
@@ -68,8 +78,9 @@ pub(super) enum Phase {
 }
 
 impl Shared {
-    pub(super) fn new(wakeup: Arc<Wakeup>, batching: bool) -> Self {
+    pub(super) fn new(kind: Kind, wakeup: Arc<Wakeup>, batching: bool) -> Self {
         Self {
+            kind,
             wakeup,
             budget: Budget::new(batching),
             counters: Counters::default(),
@@ -130,7 +141,7 @@ pub(super) struct Locked {
 impl Shard {
     /// An empty shard of the given engine, from the pool if that has one.
     pub(super) fn join(shared: &Arc<Shared>) -> Locked {
-        let pooled = POOL.get().lock().pop();
+        let pooled = POOLS.get()[shared.kind as usize].lock().pop();
         let mut locked = pooled.unwrap_or_else(Self::create).lock_here();
         locked.state.shared = Some(shared.clone());
         locked
@@ -356,9 +367,9 @@ impl Locked {
         (state.short, state.abandoned) = (ShortTimers::NONE, false);
         state.wheel.shrink_to_fit();
         (state.inserted_before, state.fired) = (state.wheel.inserted(), 0);
-        let _dropped_after_unlocking = state.shared.take();
+        let shared = state.shared.take().expect(IN_SERVICE);
         drop(self);
-        POOL.get().lock().push(shard);
+        POOLS.get()[shared.kind as usize].lock().push(shard);
     }
 
     pub(super) fn totals(&self) -> Totals {

@@ -2,8 +2,7 @@
 
 use super::{
     Engine, Policy,
-    local::Kind,
-    shard::{Phase, Shared},
+    shard::{Kind, Phase, Shared},
     stats::Stats,
     threads::{Settings, Threads, cannot_start},
 };
@@ -63,7 +62,7 @@ impl DriverState {
 
     /// A driver with a thread of its own.
     pub(super) fn start(settings: Settings) -> io::Result<Arc<Self>> {
-        let sleeps = shared_for_thread(&settings);
+        let sleeps = shared_for_thread(Kind::Sleeps, &settings);
         let driver = Self::new(settings, sleeps);
         driver.sleeps.clone().start(&driver.threads, "")?;
         Ok(driver)
@@ -106,7 +105,8 @@ impl DriverState {
     fn start_callbacks(&self) -> Option<&Arc<Engine>> {
         let _starting = self.starting.lock();
         if self.callbacks.get().is_none() && self.is_running() {
-            let engine = Engine::new(shared_for_thread(&self.threads.settings), Policy::CALLBACKS);
+            let shared = shared_for_thread(Kind::Callbacks, &self.threads.settings);
+            let engine = Engine::new(shared, Policy::CALLBACKS);
             let started = engine.clone().start(&self.threads, "-call");
             started.unwrap_or_else(|error| cannot_start(&error));
             self.callbacks.get_or_init(|| engine);
@@ -157,9 +157,9 @@ impl DriverState {
     }
 }
 
-fn shared_for_thread(settings: &Settings) -> Shared {
+fn shared_for_thread(kind: Kind, settings: &Settings) -> Shared {
     let wakeup = Wakeup::new(Signal::for_thread(), settings.wait);
-    Shared::new(wakeup, settings.batches())
+    Shared::new(kind, wakeup, settings.batches())
 }
 
 impl Drop for DriverState {
