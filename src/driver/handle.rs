@@ -86,10 +86,12 @@ impl Driver {
 
     /// Stops the driver for every handle, and waits for its threads to end.
     ///
-    /// Callbacks that have not begun are dropped, and one that is running finishes first, unless it
-    /// is the caller. Tasks that wait for a sleep are woken, and the sleep moves to the
-    /// [current](Self::current) driver when it is next polled, so none is lost. If this was the
-    /// default driver, the next timer that needs one starts another.
+    /// Callbacks that have not begun are dropped, and one that is running on the driver's thread
+    /// finishes first. Called on one of the driver's own threads, this waits for nothing.
+    ///
+    /// Tasks that wait for a sleep are woken, and the sleep moves to the [current](Self::current)
+    /// driver when it is next polled, so none is lost. If this was the default driver, the next
+    /// timer that needs one starts another.
     ///
     /// ```
     /// use tickwheel::{Driver, Duration};

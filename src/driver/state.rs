@@ -33,7 +33,7 @@ pub(crate) struct DriverState {
     pub(super) sleeps: Arc<Engine>,
     /// Started by the first callback, unless a host runs them.
     pub(super) callbacks: OnceLock<Arc<Engine>>,
-    /// Held to start the engine for callbacks, and to shut down.
+    /// Held to start the engine for callbacks.
     starting: Mutex<()>,
     pub(super) threads: Arc<Threads>,
     _exact: Option<ExactStarts>,
@@ -131,7 +131,6 @@ impl DriverState {
         if !self.is_of_this_process() {
             return;
         }
-        let starting = self.starting.lock();
         // Each sleep keeps its entry until it is polled and moves, so that none takes it for fired.
         let sleepers = self.sleeps.stop(|locked, wakers| {
             locked.state.wheel.retain(|_, _, waker| {
@@ -139,6 +138,8 @@ impl DriverState {
                 true
             });
         });
+        // An engine for callbacks has started by the time that this lock is free, or never will.
+        drop(self.starting.lock());
         let callbacks = self.callbacks.get().map(|engine| {
             engine.stop(|locked, callbacks| {
                 let wheel = &mut locked.state.wheel;
@@ -146,7 +147,6 @@ impl DriverState {
                 callbacks.extend(keys.into_iter().filter_map(|key| wheel.cancel(key)));
             })
         });
-        drop(starting);
         for waker in sleepers {
             contain(|| waker.wake());
         }

@@ -6,8 +6,9 @@ use crate::{
     util::{
         contain,
         sync::{
-            Mutex,
-            thread::{self, JoinHandle},
+            Condvar, Mutex,
+            thread::{self, JoinHandle, ThreadId},
+            unpoison,
         },
     },
 };
@@ -52,8 +53,17 @@ pub(super) struct Threads {
     pub(super) settings: Settings,
     /// Runs on each thread before the user's hook.
     prepare: Hook,
-    started: Mutex<Vec<JoinHandle<()>>>,
+    started: Mutex<Started>,
+    one_joined: Condvar,
     process: Process,
+}
+
+#[derive(Default)]
+struct Started {
+    ids: Vec<ThreadId>,
+    /// The threads that nobody has begun to join.
+    handles: Vec<JoinHandle<()>>,
+    joined: usize,
 }
 
 impl Threads {
@@ -62,6 +72,7 @@ impl Threads {
             settings,
             prepare,
             started: Mutex::default(),
+            one_joined: Condvar::new(),
             process: Process::current(),
         })
     }
@@ -92,22 +103,35 @@ impl Threads {
     fn spawn(&self, suffix: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let name = self.settings.thread_name.replace('\0', "") + suffix;
         let (prepare, hook) = (self.prepare.clone(), self.settings.on_thread_start.clone());
+        // Locked first, so that the thread finds itself listed if it calls `join`.
+        let mut started = self.started.lock();
         let thread = sys::spawn(name, move || {
             prepare();
             contain(|| hook.into_iter().for_each(|hook| hook()));
             body();
         })?;
-        self.started.lock().push(thread);
+        started.ids.push(thread.thread().id());
+        started.handles.push(thread);
         Ok(())
     }
 
-    /// Waits for every thread but the caller's to end.
+    /// Waits for every thread to end, unless the caller is one of them: two of them could then wait
+    /// for each other.
     pub(super) fn join(&self) {
-        let started = mem::take(&mut *self.started.lock());
-        for thread in started {
-            if thread.thread().id() != thread::current().id() {
-                _ = thread.join();
-            }
+        let mut started = self.started.lock();
+        if started.ids.contains(&thread::current().id()) {
+            return;
+        }
+        while started.joined < started.ids.len() {
+            let Some(thread) = started.handles.pop() else {
+                started = unpoison(self.one_joined.wait(started));
+                continue;
+            };
+            drop(started);
+            _ = thread.join();
+            started = self.started.lock();
+            started.joined += 1;
+            self.one_joined.notify_all();
         }
     }
 }
