@@ -37,6 +37,9 @@ impl DriverBuilder {
 
     /// Whether a [`Host`] runs callbacks too, in its [`turn`](Host::turn). By default they have a
     /// thread of their own. A driver that is not hosted ignores this.
+    ///
+    /// They still run one at a time, however many threads turn the host. One that blocks holds up
+    /// its loop, and [`Driver::shutdown`] does not wait for it.
     #[must_use]
     pub fn hosted_callbacks(mut self, hosted: bool) -> Self {
         self.0.hosted_callbacks = hosted;

@@ -85,7 +85,7 @@ impl Host {
             driver.callbacks.get_or_init(|| callbacks.clone());
         }
         let (sleeps, threads) = (driver.sleeps.clone(), driver.threads.clone());
-        let engines = HostedEngines { sleeps, callbacks };
+        let engines = HostedEngines::new(sleeps, callbacks);
         Self {
             driver: Driver(driver),
             fallback: Fallback { engines, threads },
@@ -119,11 +119,11 @@ impl Host {
     }
 
     /// Like [`turn`](Self::turn), for a loop that has just read the clock and calls this every time
-    /// round. If nothing is due at `now` it costs one load, unless the host has a descriptor, which
-    /// it must then set again. A wrong `now` can make timers late, but never early.
+    /// round. If nothing is due at `now` it costs a few loads, unless the host has a descriptor,
+    /// which it must then set again. A wrong `now` can make timers late, but never early.
     #[inline]
     pub fn turn_at(&self, now: impl Into<Instant>) {
-        if self.wakeup().wake_time() <= now.into().0 || self.wakeup().alarm().is_some() {
+        if self.fallback.engines.may_be_due(now.into().0) || self.wakeup().alarm().is_some() {
             self.turn();
         }
     }
@@ -152,14 +152,8 @@ impl Host {
 
     /// When to call [`turn`](Self::turn) next, or `None` if there is no need. It can be in the past.
     pub fn next_deadline(&self) -> Option<Instant> {
-        let HostedEngines { sleeps, callbacks } = &self.fallback.engines;
-        let running = [Some(sleeps), callbacks.as_ref()].into_iter().flatten();
-        let next = running.filter(|it| !it.is_finished()).map(|engine| {
-            // The wake-up is blank in the middle of another thread's turn.
-            let _between_turns = engine.turn.lock();
-            engine.shared.wakeup.wake_time()
-        });
-        next.min().filter(|&at| at != NEVER).map(Instant)
+        let at = self.fallback.engines.wake_time();
+        (at != NEVER).then_some(Instant(at))
     }
 
     #[cfg(runtime_hosts)]

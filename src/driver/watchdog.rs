@@ -11,7 +11,10 @@ use crate::{
         wait::Wait,
         wakeup::{Signal, Wakeup},
     },
-    util::sync::Ordering::Relaxed,
+    util::sync::{
+        AtomicU64,
+        Ordering::{AcqRel, Acquire, Relaxed},
+    },
 };
 use std::{io, sync::Arc};
 
@@ -22,29 +25,75 @@ const SHORT_GRACE: u64 = 200 * MICROSECOND;
 
 #[derive(Clone)]
 pub(super) struct HostedEngines {
-    pub(super) sleeps: Arc<Engine>,
+    sleeps: Arc<Engine>,
     /// Its wake-up has no waiter of its own, and passes everything on to that of `sleeps`.
-    pub(super) callbacks: Option<Arc<Engine>>,
+    callbacks: Option<Arc<Engine>>,
+    /// Zero unless a thread is turning `callbacks`. Others then add one and leave that engine alone,
+    /// so that callbacks never overlap, and that thread wakes the waiter when it has finished.
+    callback_turns: Arc<AtomicU64>,
 }
 
 impl HostedEngines {
+    pub(super) fn new(sleeps: Arc<Engine>, callbacks: Option<Arc<Engine>>) -> Self {
+        Self {
+            sleeps,
+            callbacks,
+            callback_turns: Arc::default(),
+        }
+    }
+
     pub(super) fn wakeup(&self) -> &Arc<Wakeup> {
         &self.sleeps.shared.wakeup
     }
 
     pub(super) fn turn(&self, turn: Turn, now: u64) {
         self.sleeps.turn(turn, now);
-        if let Some(callbacks) = self
-            .callbacks
-            .as_ref()
-            .filter(|_| self.is_of_this_process())
-        {
-            callbacks.turn(turn, clock::system_now());
-            self.wakeup().lower(callbacks.shared.wakeup.latest_due());
+        if self.is_of_this_process() {
+            self.turn_callbacks(turn);
         }
         if self.is_of_this_process() {
             self.wakeup().rearm();
         }
+    }
+
+    fn turn_callbacks(&self, turn: Turn) {
+        let Some(callbacks) = &self.callbacks else {
+            return;
+        };
+        if self.callback_turns.fetch_add(1, AcqRel) > 0 {
+            return;
+        }
+        callbacks.turn(turn, clock::system_now());
+        let others_came = self.callback_turns.swap(0, AcqRel) > 1;
+        self.wakeup().lower(callbacks.shared.wakeup.latest_due());
+        if others_came && self.is_of_this_process() {
+            self.wakeup().wake_waiter();
+        }
+    }
+
+    /// Whether a turn at `now` could find work. It takes no lock, and is true if `wake_time` has come.
+    #[inline]
+    pub(super) fn may_be_due(&self, now: u64) -> bool {
+        let is_due = |engine: &Arc<Engine>| engine.shared.wakeup.wake_time() <= now;
+        is_due(&self.sleeps) || self.callbacks.as_ref().is_some_and(is_due)
+    }
+
+    /// When a waiter that keeps its own time is to turn the engines next.
+    pub(super) fn wake_time(&self) -> u64 {
+        let count_if_busy = |turns| (turns > 0).then_some(turns + 1);
+        let is_free = |_: &_| {
+            (self
+                .callback_turns
+                .fetch_update(AcqRel, Acquire, count_if_busy))
+            .is_err()
+        };
+        let engines = [Some(&self.sleeps), self.callbacks.as_ref().filter(is_free)];
+        let running = engines.into_iter().flatten().filter(|it| !it.is_finished());
+        running.fold(NEVER, |earliest, engine| {
+            // The wake-up is blank in the middle of another thread's turn.
+            let _between_turns = engine.turn.lock();
+            earliest.min(engine.shared.wakeup.wake_time())
+        })
     }
 
     pub(super) fn is_of_this_process(&self) -> bool {
