@@ -4,13 +4,13 @@ use super::WallSteps;
 use crate::{
     clock::{MICROSECOND, NEVER},
     loom::{
-        sync::{Step, thread},
+        sync::{Step, thread, thread_local},
         world::{self, Event},
     },
 };
 use mio::{Events, Poll, Registry, Token, Waker};
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     io,
     marker::PhantomData,
     os::fd::{AsFd, BorrowedFd},
@@ -20,6 +20,12 @@ use std::{
 
 pub(crate) const USUAL_WAKE_DELAY: u64 = 50 * MICROSECOND;
 pub(crate) const MAX_WAKE_DELAY: u64 = 250 * MICROSECOND;
+
+thread_local! {
+    static NO_DESCRIPTORS: Cell<bool> = Cell::new(false);
+    /// How long this thread stops before, and after, its next `Alarm::set` takes effect.
+    static STALL: Cell<[Duration; 2]> = Cell::default();
+}
 
 /// The system's side of an alarm, which a model watches in place of a descriptor.
 pub(crate) struct Timer {
@@ -34,9 +40,18 @@ impl Timer {
     }
 
     /// That of the first alarm that this run made.
-    #[cfg(test)]
     pub(crate) fn first() -> &'static Self {
         Self::all().borrow()[0]
+    }
+
+    /// Makes `Alarm::new` fail on this thread from now on.
+    pub(crate) fn run_out() {
+        NO_DESCRIPTORS.set(true);
+    }
+
+    /// Stops this thread for so long before and after it next sets an alarm, as preemption can.
+    pub(crate) fn stall_next_set(before: Duration, after: Duration) {
+        STALL.set([before, after]);
     }
 
     /// Waits as a level-triggered poller does, and returns whether the alarm has expired.
@@ -69,6 +84,9 @@ pub(crate) struct Alarm {
 
 impl Alarm {
     pub(crate) fn new() -> io::Result<Self> {
+        if NO_DESCRIPTORS.get() {
+            return Err(io::Error::other("no descriptors are left"));
+        }
         let (step, expiry) = (Step::default(), Event::never());
         let timer = world::leak(Timer { step, expiry });
         Timer::all().borrow_mut().push(timer);
@@ -86,8 +104,11 @@ impl Alarm {
     }
 
     pub(crate) fn set(&self, at: u64) {
+        let [before, after] = STALL.try_with(Cell::take).unwrap_or_default();
+        thread::sleep(before);
         self.timer.step.take();
         self.timer.expiry.set(at);
+        thread::sleep(after);
     }
 
     pub(crate) fn wait(
@@ -109,7 +130,7 @@ impl Alarm {
     }
 
     pub(crate) fn block(&self) {
-        self.timer.level(NEVER);
+        self.timer.edge(NEVER);
     }
 }
 
@@ -124,6 +145,8 @@ impl AsFd for Alarm {
         panic!("a model's alarm has no descriptor: watch its `Timer`")
     }
 }
+
+pub(crate) fn copy_main_thread_settings() {}
 
 pub(crate) fn sleep_exactly(duration: Duration, sleep: impl FnOnce(Duration)) {
     sleep(duration);

@@ -13,6 +13,7 @@ use std::{
     any::Any,
     cell::RefCell,
     mem::{self, ManuallyDrop},
+    ptr,
     rc::Rc,
 };
 
@@ -29,8 +30,9 @@ struct World {
     threads: usize,
     descriptors: usize,
     unexplored: bool,
-    /// Leaked values, those of globals with the global's address.
-    kept: Vec<(Option<usize>, Rc<dyn Any>)>,
+    leaks: usize,
+    /// Each global, with its address.
+    globals: Vec<(usize, Rc<dyn Any>)>,
 }
 
 struct Waiter {
@@ -69,7 +71,7 @@ impl World {
     }
 }
 
-/// Changes the world, and wakes whom that concerns.
+/// Changes the world, and wakes the threads whose waits have ended.
 fn change(f: impl FnOnce(&mut World)) {
     with(f);
     with(World::settle).iter().for_each(|due| due.unpark());
@@ -80,6 +82,8 @@ pub(crate) fn run(model: impl FnOnce()) {
     WORLD.set(ManuallyDrop::default());
     thread::run_as_main(model);
     assert_eq!(with(|world| world.descriptors), 0, "descriptors leaked");
+    // Their destructors still use the world.
+    drop(with(|world| mem::take(&mut world.globals)));
     drop(with(mem::take));
 }
 
@@ -94,6 +98,11 @@ pub(crate) fn advance(at: u64) {
 
 pub(crate) fn count_threads(more: isize) {
     change(|world| world.threads = world.threads.wrapping_add_signed(more));
+}
+
+/// The threads that have started and not ended, the caller included.
+pub(crate) fn threads() -> usize {
+    with(|world| world.threads)
 }
 
 pub(crate) fn count_descriptors(more: isize) {
@@ -156,37 +165,42 @@ pub(crate) fn unexplored<R>(f: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Keeps a value for the rest of the run.
+/// The values of one type that a run has leaked.
+struct Leaked<T>(RefCell<Vec<T>>);
+
+impl<T> Default for Leaked<T> {
+    fn default() -> Self {
+        Self(RefCell::new(Vec::with_capacity(8)))
+    }
+}
+
+/// Keeps a value for the rest of the run. Addresses rise from one call to the next, because the
+/// schedule orders shards by them and loom needs every run to be repeatable.
 pub(crate) fn leak<T>(value: T) -> &'static T {
-    keep(None, value)
+    let mut values = global::<Leaked<T>>(0).0.borrow_mut();
+    assert!(values.len() < values.capacity(), "too many leaks");
+    with(|world| world.leaks += 1);
+    values.push(value);
+    // SAFETY: the vector is a global, and the assertion above keeps it from moving its values.
+    unsafe { &*values.as_ptr().add(values.len() - 1) }
 }
 
 /// How many values this run has leaked.
 pub(crate) fn leaks() -> usize {
-    with(|world| world.kept.iter().filter(|(at, _)| at.is_none()).count())
+    with(|world| world.leaks)
 }
 
-/// This run's value of the global at `address`.
+/// This run's value of the global that has this type and address.
 pub(crate) fn global<T: Default>(address: usize) -> &'static T {
     let found = with(|world| {
-        let mut kept = world.kept.iter();
-        kept.find_map(|(at, value)| (*at == Some(address)).then(|| value.clone()))
+        let mut here = world.globals.iter().filter(|(at, _)| *at == address);
+        here.find_map(|(_, value)| value.downcast_ref().map(ptr::from_ref::<T>))
     });
-    match found {
-        Some(value) => lend(&value),
-        None => keep(Some(address), T::default()),
-    }
-}
-
-fn keep<T>(address: Option<usize>, value: T) -> &'static T {
-    let value: Rc<dyn Any> = Rc::new(value);
-    let lent = lend(&value);
-    with(|world| world.kept.push((address, value)));
-    lent
-}
-
-fn lend<T>(value: &Rc<dyn Any>) -> &'static T {
-    let value: *const T = value.downcast_ref().expect("a global has one type");
+    let value = found.unwrap_or_else(|| {
+        let value = Rc::new(T::default());
+        with(|world| world.globals.push((address, value.clone())));
+        Rc::as_ptr(&value)
+    });
     // SAFETY: the world keeps the value until the run's threads and their locals are gone, and a
     // model keeps nothing from one run to the next.
     unsafe { &*value }

@@ -2,37 +2,8 @@
 
 use super::*;
 use crate::{TimerHandle, call_at, call_every};
-use std::sync::Mutex;
 
 const PERIOD: Duration = Duration::from_millis(100);
-
-/// The times at which callbacks ran.
-#[derive(Clone, Default)]
-struct Runs(Arc<Mutex<Vec<Instant>>>);
-
-impl Runs {
-    fn recorder(&self) -> impl Fn() + Send + use<> {
-        let runs = self.clone();
-        move || runs.0.lock().unwrap().push(Instant::now())
-    }
-
-    fn count(&self) -> usize {
-        self.0.lock().unwrap().len()
-    }
-
-    #[track_caller]
-    fn assert_were(&self, deadlines: &[Instant]) {
-        assert_eq!(self.count(), deadlines.len(), "runs");
-        for (&time, &deadline) in self.0.lock().unwrap().iter().zip(deadlines) {
-            assert_on_time(time, deadline);
-        }
-    }
-
-    #[track_caller]
-    fn assert_released(&self) {
-        assert_eq!(Arc::strong_count(&self.0), 1, "a callback is kept");
-    }
-}
 
 fn once() -> (TimerHandle, Runs) {
     let runs = Runs::default();

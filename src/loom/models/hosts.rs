@@ -1,32 +1,6 @@
-//! Hosted drivers: the host's wake-up, the host going away, and the standby.
+//! Hosted drivers: waking the host, and dropping it.
 
 use super::*;
-use crate::{Host, clock::NEVER, sys::Timer};
-
-/// A host whose waker unparks this thread.
-fn with_waker() -> Host {
-    Driver::builder().build_hosted_with(Signal::new().into())
-}
-
-fn with_descriptor() -> Host {
-    Driver::builder().build_hosted().unwrap()
-}
-
-fn start_in(host: &Host, deadline: Instant) -> Task {
-    let _guard = host.driver().enter();
-    Task::start(deadline)
-}
-
-/// One round of an event loop that keeps its own time.
-fn wait_for_deadline(host: &Host) {
-    let left = host.next_deadline().map(|time| time - Instant::now());
-    thread::park_timeout(left.unwrap_or(Duration::MAX));
-}
-
-/// One round of an event loop that watches the descriptor.
-fn wait_for_descriptor(_: &Host) {
-    Timer::first().edge(NEVER);
-}
 
 /// Turns the host until another thread's sleep is due, which must then have been woken.
 fn serve_a_sleep(host: &Host, wait: fn(&Host), deadline: Instant) {
@@ -44,11 +18,11 @@ fn serve_a_sleep(host: &Host, wait: fn(&Host), deadline: Instant) {
     sleeper.join();
 }
 
-fn arming_races_a_turn(new: fn() -> Host, wait: fn(&Host)) {
+fn arming_races_a_turn(new: NewHost, wait: fn(&Host)) {
     check(2, move || {
-        let host = new();
+        let host = new(Driver::builder());
         let _guard = host.driver().enter();
-        // A task would unpark this thread, and the extra turn would hide a lost ring.
+        // A task would unpark this thread, and the extra turn would hide a lost notification.
         let _due = unawaited(at(100));
         advance_to(at(100));
         serve_a_sleep(&host, wait, at(200));
@@ -69,7 +43,7 @@ fn arming_wakes_a_host_that_watches_the_descriptor() {
 #[test]
 fn one_thread_turns_the_host_while_another_waits_for_it() {
     check(2, || {
-        let host = Arc::new(with_waker());
+        let host = Arc::new(with_waker(Driver::builder()));
         let shared = host.clone();
         thread::spawn(move || shared.turn());
         serve_a_sleep(&host, wait_for_deadline, at(100));
@@ -79,7 +53,7 @@ fn one_thread_turns_the_host_while_another_waits_for_it() {
 #[test]
 fn a_sleep_leaves_an_idle_host_for_the_thread_that_polls_it() {
     check(2, || {
-        let host = with_waker();
+        let host = with_waker(Driver::builder());
         let task = start_in(&host, at(100));
         let (driver, ..) = entered_driver(|| ());
         let mover = spawn_in(&driver, || Task::take_up(task.sleep).finish());
@@ -89,10 +63,10 @@ fn a_sleep_leaves_an_idle_host_for_the_thread_that_polls_it() {
     });
 }
 
-fn goes_away_with_a_sleep_pending_and_an_insert_racing(new: fn() -> Host) {
+fn drop_with_one_sleep_pending_and_one_being_armed(new: NewHost) {
     check(2, move || {
         let (host, pending) = unexplored(|| {
-            let host = new();
+            let host = new(Driver::builder());
             let pending = start_in(&host, at(200));
             settle();
             (host, pending)
@@ -107,81 +81,69 @@ fn goes_away_with_a_sleep_pending_and_an_insert_racing(new: fn() -> Host) {
 }
 
 #[test]
-fn a_host_with_a_waker_goes_away() {
-    goes_away_with_a_sleep_pending_and_an_insert_racing(with_waker);
+fn a_host_with_a_waker_is_dropped() {
+    drop_with_one_sleep_pending_and_one_being_armed(with_waker);
 }
 
 #[test]
-fn a_host_with_a_descriptor_goes_away() {
-    goes_away_with_a_sleep_pending_and_an_insert_racing(with_descriptor);
+fn a_host_with_a_descriptor_is_dropped() {
+    drop_with_one_sleep_pending_and_one_being_armed(with_descriptor);
 }
 
 #[test]
-fn a_host_with_the_last_handle_goes_away_as_its_last_timer_is_cancelled() {
+fn a_host_with_the_last_handle_is_dropped_as_its_last_timer_is_cancelled() {
     check(2, || {
-        let host = with_waker();
+        let host = with_waker(Driver::builder());
         let task = start_in(&host, at(0) + Duration::MAX);
         thread::spawn(|| drop(task));
         drop(host);
     });
 }
 
-#[cfg(feature = "tokio")]
-mod standby {
-    use super::*;
+#[test]
+fn a_host_with_a_watchdog_is_dropped() {
+    drop_with_one_sleep_pending_and_one_being_armed(with_watchdog);
+}
 
-    /// How long the standby leaves a healthy host.
-    const GRACE: Duration = Duration::from_millis(20);
-
-    fn with_standby() -> Host {
-        Driver::builder().build_hosted_with_standby().unwrap()
-    }
-
-    #[track_caller]
-    fn finish_within_grace(mut task: Task) {
-        let late = task.wait() - task.sleep.deadline();
-        assert!(late <= GRACE + TOLERANCE, "{late:?} late");
-    }
-
-    #[test]
-    fn fires_for_an_idle_host() {
-        check(2, || {
-            let host = with_standby();
-            let _guard = host.driver().enter();
-            let first = Task::start(at(100));
-            advance_to(at(100) + GRACE);
-            let second = Task::start(at(200));
-            finish_within_grace(first);
-            finish_within_grace(second);
-            loom::skip_branch();
+/// Its own timer lowers the wake-up without waking it, which must not hide the other thread's.
+fn an_entered_host_arms_as_another_thread_does(new: NewHost, wait: fn(&Host)) {
+    for (own, other) in [(100, 200), (200, 100)] {
+        check(2, move || {
+            let host = new(Driver::builder());
+            let _guard = host.enter();
+            let other = spawn_in(host.driver(), move || Task::start(at(other)).finish());
+            let _own = unawaited(at(own));
+            for (fired, deadline) in [(1, at(100)), (2, at(200))] {
+                while unexplored(|| host.driver().stats()).fired < fired {
+                    wait(&host);
+                    host.turn_at(Instant::now());
+                }
+                assert_on_time(Instant::now(), deadline);
+                loom::skip_branch();
+            }
+            other.join();
         });
     }
+}
 
-    /// The standby may look while the host's turn has the bell reset.
-    #[test]
-    fn takes_over_from_a_host_that_turns_once_more_and_stops() {
-        check(3, || {
-            let (host, [first, second]) = unexplored(|| {
-                let host = with_standby();
-                let tasks = [100, 200].map(|millis| start_in(&host, at(millis)));
-                settle();
-                (host, tasks)
-            });
-            advance_to(at(100) + GRACE);
-            host.turn();
-            end_race();
-            finish_within_grace(second);
-            assert_eq!(first.wakes(), 1);
-        });
-    }
+#[test]
+fn an_entered_host_with_a_waker_hears_of_another_threads_timer() {
+    an_entered_host_arms_as_another_thread_does(with_waker, wait_for_deadline);
+}
 
-    #[test]
-    fn becomes_the_drivers_thread_when_the_host_goes_away() {
-        goes_away_with_a_sleep_pending_and_an_insert_racing(with_standby);
-    }
+#[test]
+fn an_entered_host_with_a_descriptor_hears_of_another_threads_timer() {
+    an_entered_host_arms_as_another_thread_does(with_descriptor, wait_for_descriptor);
+}
 
-    #[test]
-    fn ends_with_a_host_that_goes_away_as_it_starts() {
-        check(3, || drop(with_standby()));
-    }
+/// The thread is no longer the waiter, though it still holds the guard that says so.
+#[test]
+fn an_entered_thread_arms_as_another_drops_the_host() {
+    check(2, || {
+        let host = with_waker(Driver::builder());
+        let _guard = host.enter();
+        thread::spawn(|| drop(host));
+        Task::start(at(100)).finish();
+        loom::skip_branch();
+    });
 }

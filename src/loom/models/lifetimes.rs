@@ -4,7 +4,7 @@ use super::*;
 use crate::call_at;
 use std::mem;
 
-/// Starts a thread that arms a sleep and leaves its thread-locals to end its lease.
+/// Starts a thread that arms a sleep and leaves its thread-locals to release its shard.
 fn exit_with_a_sleep(driver: &Driver, deadline: Instant) -> thread::JoinHandle<Task> {
     let (driver, signal) = (driver.clone(), Signal::new());
     thread::spawn(move || {
@@ -47,7 +47,7 @@ fn a_thread_may_take_over_the_shard_of_one_that_is_exiting() {
 }
 
 #[test]
-fn a_thread_leases_a_shard_as_the_driver_pools_it() {
+fn a_thread_acquires_a_vacant_shard_as_the_driver_empties_it() {
     check_driver(
         3,
         || exit_with_a_sleep(&Driver::current(), at(100)).join(),
@@ -86,9 +86,9 @@ fn a_driver_closes_as_its_last_timer_is_cancelled() {
     });
 }
 
-/// A callback's thread has no guard, so the closing driver has to end the lease that it took.
+/// A callback's thread has no guard, so the closing driver has to take its shard away.
 #[test]
-fn a_driver_closes_while_its_own_thread_holds_a_lease() {
+fn a_driver_closes_while_its_own_thread_owns_a_shard() {
     check(2, || {
         let runs = Arc::new(AtomicUsize::new(0));
         let counter = runs.clone();
@@ -116,5 +116,48 @@ fn a_shard_passes_from_a_closing_driver_to_another() {
         drop(stale);
         task.finish();
         loom::skip_branch();
+    });
+}
+
+/// A sleep that has fired still names its shard, an index and a deadline. A callback can be armed
+/// for a deadline that has passed, and must not be taken for that sleep.
+#[test]
+fn dropping_a_closed_drivers_sleep_cancels_no_callback_of_another() {
+    check(2, || {
+        let stale = unexplored(|| {
+            let (_driver, _guard, task) = entered_driver(|| Task::start(at(100)));
+            rest_until(at(110));
+            task
+        });
+        let (_driver, _guard, runs) = entered_driver(Runs::default);
+        call_at(at(100), runs.recorder());
+        drop(stale);
+        end_race();
+        assert_eq!(runs.count(), 1);
+    });
+}
+
+#[test]
+fn a_driver_closes_as_a_sleep_is_reset_to_earlier() {
+    check(2, || {
+        let (driver, guard, mut task) = entered_driver(|| Task::start(at(10_000)));
+        drop((guard, driver));
+        task.reset(at(100));
+        end_race();
+        task.finish();
+    });
+}
+
+/// The reset puts the shard on the engine's stack, which it must have left before it is reused.
+#[test]
+fn a_shard_that_was_lowered_as_its_driver_closed_serves_another() {
+    check(2, || {
+        let (closing, guard, mut task) = entered_driver(|| Task::start(at(10_000)));
+        drop((guard, closing));
+        task.reset(at(5_000));
+        drop(task);
+        end_race();
+        let _guard = new_driver().enter();
+        Task::start(at(100)).finish();
     });
 }

@@ -8,24 +8,28 @@
 //! The system's alarm and crossbeam's queue are replaced by models of their contracts. Forking and
 //! the test clocks are not modelled.
 
-mod bell;
 mod callbacks;
+mod hosted_callbacks;
 mod hosts;
 mod lifetimes;
-mod locks;
 mod remotes;
+mod shutdown;
 mod sleeps;
+mod tools;
+mod wakeup;
+mod watchdog;
 
+use super::{sync::thread, world};
 use crate::{
-    Driver, DriverGuard, Duration, Instant, Sleep,
-    clock::MILLISECOND,
+    Driver, DriverBuilder, DriverGuard, Duration, Host, Instant, Sleep,
+    clock::{MILLISECOND, NEVER},
     sleep_until,
-    util::sync::{model::world, thread},
+    sys::Timer,
 };
 use std::{
     pin::Pin,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     task::{Context, Wake, Waker},
@@ -42,13 +46,14 @@ fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     builder.max_branches = 5_000;
     let runs = Arc::new(AtomicUsize::new(0));
     let counter = runs.clone();
+    let began = std::time::Instant::now();
     builder.check(move || {
         counter.fetch_add(1, Relaxed);
         world::run(&model);
     });
     let runs = runs.load(Relaxed);
     assert!(runs > 1, "nothing in the model races");
-    print!("{runs} runs, ");
+    print!("{runs} runs in {:.1?}, ", began.elapsed());
 }
 
 /// This many milliseconds into the run.
@@ -216,3 +221,63 @@ fn spawn_in<T: 'static>(
         body()
     })
 }
+
+/// The times at which callbacks ran.
+#[derive(Clone, Default)]
+struct Runs(Arc<Mutex<Vec<Instant>>>);
+
+impl Runs {
+    fn recorder(&self) -> impl Fn() + Send + use<> {
+        let runs = self.clone();
+        move || runs.0.lock().unwrap().push(Instant::now())
+    }
+
+    fn count(&self) -> usize {
+        self.0.lock().unwrap().len()
+    }
+
+    #[track_caller]
+    fn assert_were(&self, deadlines: &[Instant]) {
+        assert_eq!(self.count(), deadlines.len(), "runs");
+        for (&time, &deadline) in self.0.lock().unwrap().iter().zip(deadlines) {
+            assert_on_time(time, deadline);
+        }
+    }
+
+    #[track_caller]
+    fn assert_released(&self) {
+        assert_eq!(Arc::strong_count(&self.0), 1, "a callback is kept");
+    }
+}
+
+fn start_in(host: &Host, deadline: Instant) -> Task {
+    let _guard = host.driver().enter();
+    Task::start(deadline)
+}
+
+/// One round of an event loop that keeps its own time.
+fn wait_for_deadline(host: &Host) {
+    let left = host.next_deadline().map(|time| time - Instant::now());
+    thread::park_timeout(left.unwrap_or(Duration::MAX));
+}
+
+/// One round of an event loop that watches the descriptor.
+fn wait_for_descriptor(_: &Host) {
+    Timer::first().edge(NEVER);
+}
+
+/// A host whose waker unparks this thread.
+fn with_waker(builder: DriverBuilder) -> Host {
+    builder.build_hosted_with(Signal::new().into())
+}
+
+fn with_descriptor(builder: DriverBuilder) -> Host {
+    builder.build_hosted().unwrap()
+}
+
+/// The host of a runtime such as tokio's.
+fn with_watchdog(builder: DriverBuilder) -> Host {
+    builder.build_for_runtime(None).unwrap()
+}
+
+type NewHost = fn(DriverBuilder) -> Host;

@@ -1,10 +1,10 @@
 //! A reactor's queue of commands from other threads.
 
 use super::*;
-use crate::{Reactor, Remote, clock::NEVER, sys::Timer, util::sync::AtomicBool};
+use crate::{Reactor, Remote, util::sync::AtomicBool};
 use std::{iter, os::fd::AsFd};
 
-/// No model fills half of this, so only deadlines ring the bell.
+/// No model fills half of this, so only deadlines notify the reactor.
 const ROOMY: usize = 16;
 
 fn reactor<T>(capacity: usize) -> Reactor<T> {
@@ -52,9 +52,9 @@ fn two_inserts_race_the_reactor_going_to_sleep() {
     });
 }
 
-/// The sender may see the bell's old time, which is early enough for it not to ring.
+/// The sender may see the old wake-up, which is early enough to need no notification.
 #[test]
-fn an_insert_races_the_reactor_putting_off_its_bell() {
+fn an_insert_races_the_reactor_putting_off_its_wakeup() {
     check(3, || {
         let mut reactor = reactor(ROOMY);
         reactor.insert(at(100), 100);
@@ -142,7 +142,7 @@ fn crowd(reactor: &Reactor<()>) -> [thread::JoinHandle<(bool, Instant)>; 2] {
     [send(reactor, insert), send(reactor, insert)]
 }
 
-/// One drain wakes one sender, and the room that it leaves is too much to ring for.
+/// One drain wakes one sender, and the room that it leaves is too much to notify the reactor for.
 #[test]
 fn a_sender_that_gets_through_wakes_the_next() {
     check(2, || {

@@ -1,7 +1,10 @@
 //! Sleeps against the driver's thread.
 
 use super::*;
-use crate::{driver::turn::BATCH, sleep};
+use crate::sleep;
+
+/// The size of a batch of sleeps under loom.
+const BATCH: usize = 4;
 
 #[test]
 fn a_first_sleep_reaches_a_driver_that_is_starting() {
@@ -24,7 +27,7 @@ fn two_threads_arm_at_once_beside_a_long_timer() {
     );
 }
 
-/// The new sleep rings or not, depending on whether the driver has visited its shard yet.
+/// The new sleep notifies or not, depending on whether the driver has visited its shard yet.
 #[test]
 fn arming_races_the_driver_going_back_to_sleep() {
     check_driver(
@@ -65,10 +68,10 @@ fn a_sleep_falls_due_as_it_is_armed() {
     );
 }
 
-/// A ticket is an index and a deadline. The crowd takes two turns, between which the latecomer
-/// must not be given the index of one that has fired.
+/// A registration is an index and a deadline. The crowd takes two batches, between which the
+/// latecomer must not be given the index of one that has fired.
 #[test]
-fn a_sleep_armed_between_two_turns_is_not_mistaken_for_another() {
+fn a_sleep_armed_between_two_batches_is_not_mistaken_for_another() {
     let prepare = || {
         let latecomer = sleep(at(100) - Instant::now());
         let crowd: Vec<_> = (0..=BATCH).map(|_| unawaited(at(100))).collect();
@@ -183,4 +186,66 @@ fn another_thread_resets_a_sleep_while_its_owner_arms() {
             own.finish();
         },
     );
+}
+
+/// Both shards are in the schedule already, and each has to change its place there.
+#[test]
+fn two_shards_are_lowered_during_a_turn() {
+    let prepare = || {
+        let other = spawn_in(&Driver::current(), || unawaited(at(20_000)));
+        let own = [at(100), at(10_000)].map(unawaited);
+        (own, other.join())
+    };
+    check_driver(2, prepare, |driver, ([_due, mut own], mut other)| {
+        advance_to(at(100));
+        let resetter = thread::spawn(|| {
+            Pin::new(&mut other).reset(at(200));
+            other
+        });
+        Pin::new(&mut own).reset(at(300));
+        end_race();
+        let _other = resetter.join();
+        for (fired, deadline) in [(2, at(200)), (3, at(300))] {
+            rest_until(deadline + TOLERANCE);
+            assert_eq!(driver.stats().fired, fired);
+        }
+    });
+}
+
+/// The second reset may find the shard still on the stack, or being taken off it.
+#[test]
+fn a_shard_is_lowered_twice_during_a_turn() {
+    check_driver(
+        2,
+        || [at(100), at(10_000)].map(Task::start),
+        |_, [_due, mut long]| {
+            advance_to(at(100));
+            long.reset(at(5_000));
+            long.reset(at(200));
+            end_race();
+            long.finish();
+        },
+    );
+}
+
+#[test]
+fn a_first_sleep_reaches_a_starting_driver_that_has_no_alarm() {
+    check(3, || {
+        Timer::run_out();
+        let _guard = new_driver().enter();
+        Task::start(at(100)).finish();
+        loom::skip_branch();
+    });
+}
+
+#[test]
+fn arming_races_a_driver_that_has_no_alarm_going_back_to_sleep() {
+    check(3, || {
+        Timer::run_out();
+        let (_driver, _guard, _due) = entered_driver(|| Task::start(at(100)));
+        advance_to(at(100));
+        let next = Task::start(at(200));
+        end_race();
+        next.finish();
+    });
 }

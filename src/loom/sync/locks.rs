@@ -4,7 +4,7 @@ use super::{Step, thread};
 use crate::loom::world::Event;
 use std::{
     ops::{Deref, DerefMut},
-    sync::{LockResult, TryLockError, TryLockResult},
+    sync::LockResult,
     time::Duration,
 };
 
@@ -18,11 +18,6 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
         let guard = self.0.lock().expect("loom does not poison");
-        Ok(MutexGuard(guard, self))
-    }
-
-    pub(crate) fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
-        let guard = self.0.try_lock().or(Err(TryLockError::WouldBlock))?;
         Ok(MutexGuard(guard, self))
     }
 }

@@ -2,7 +2,10 @@
 
 use crate::loom::world::unexplored;
 use loom::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
+use std::{
+    ops::Deref,
+    sync::atomic::Ordering::{self, Acquire, Relaxed, Release},
+};
 
 /// Reads the latest value and writes nothing, by an exchange that cannot succeed.
 fn latest(atomic: &AtomicU8, order: Ordering) -> u8 {
@@ -43,6 +46,28 @@ impl AtomicBool {
     pub(crate) fn store(&self, value: bool, order: Ordering) {
         latest(&self.0, Relaxed);
         unexplored(|| self.0.store(value.into(), order));
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct AtomicU64(loom::sync::atomic::AtomicU64);
+
+impl AtomicU64 {
+    pub(crate) fn new(value: u64) -> Self {
+        Self(loom::sync::atomic::AtomicU64::new(value))
+    }
+
+    /// A swap, because loom can fail an assertion of its own on stores that it has left unordered.
+    pub(crate) fn store(&self, value: u64, order: Ordering) {
+        self.0.swap(value, order);
+    }
+}
+
+impl Deref for AtomicU64 {
+    type Target = loom::sync::atomic::AtomicU64;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 

@@ -37,8 +37,8 @@ fn running() -> Rc<Running> {
     CURRENT.with(|current| current.get().expect("a model's thread").clone())
 }
 
-fn run<T>(body: impl FnOnce() -> T) -> T {
-    let (thread, locals) = (Thread::new(), RefCell::default());
+fn run<T>(thread: Thread, body: impl FnOnce() -> T) -> T {
+    let locals = RefCell::default();
     let this = Rc::new(Running { thread, locals });
     CURRENT.with(|current| _ = current.set(this.clone()));
     let result = body();
@@ -63,16 +63,20 @@ fn ends() -> &'static RefCell<Vec<Event>> {
 /// Runs the first thread, and waits for all the others.
 pub(crate) fn run_as_main(model: impl FnOnce()) {
     world::count_threads(1);
-    run(model);
+    run(Thread::new(), model);
     let next = || ends().borrow_mut().pop();
     while let Some(end) = next() {
         end.wait(NEVER);
     }
 }
 
-pub(crate) struct JoinHandle<T>(loom::thread::JoinHandle<T>, Event);
+pub(crate) struct JoinHandle<T>(loom::thread::JoinHandle<T>, Event, Thread);
 
 impl<T> JoinHandle<T> {
+    pub(crate) fn thread(&self) -> &Thread {
+        &self.2
+    }
+
     pub(crate) fn join(self) -> T {
         self.1.wait(NEVER);
         self.0.join().expect("a panic ends the whole model")
@@ -83,13 +87,15 @@ pub(crate) fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> JoinHandl
     let end = Event::never();
     ends().borrow_mut().push(end);
     world::count_threads(1);
-    let thread = loom::thread::spawn(move || {
-        let result = run(body);
+    let thread = Thread::new();
+    let own = thread.clone();
+    let handle = loom::thread::spawn(move || {
+        let result = run(own, body);
         end.set(0);
         world::count_threads(-1);
         result
     });
-    JoinHandle(thread, end)
+    JoinHandle(handle, end, thread)
 }
 
 pub(crate) struct Builder;
