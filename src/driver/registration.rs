@@ -165,12 +165,14 @@ impl Registration {
         self.shard.fired_after_io(deadline)
     }
 
+    #[cfg_attr(any(web, not(feature = "tokio")), allow(dead_code))]
     pub(crate) fn shares_shard(self, other: Self) -> bool {
         ptr::eq(self.shard, other.shard)
     }
 
     /// For a runtime that polled this timer after it fired, and has polled I/O since, at `now`: gives
     /// `take` the timers of the same shard that the engine has left for it to wake.
+    #[cfg_attr(any(web, not(feature = "tokio")), allow(dead_code))]
     pub(crate) fn take_handoff(self, now: u64, take: impl FnMut(u64, Waker)) {
         const MOST: usize = 4096;
 

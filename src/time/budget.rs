@@ -1,7 +1,7 @@
 //! Makes a loop of timers that are already due give other tasks a turn.
 //!
 //! Under tokio, its budget decides. Elsewhere a task's due timers all yield after it has taken 128
-//! in a row, and so do a thread's after 16,384 in a row, since a combinator such as
+//! in a row, and so do a thread's after 16,384 changes of waker, since a combinator such as
 //! `FuturesUnordered` makes one task look like many.
 
 use super::tokio;
@@ -73,6 +73,7 @@ struct Streak {
     /// The address in the last one's waker.
     task: usize,
     of_task: u32,
+    /// How often the waker has changed.
     of_thread: u32,
     pause: Option<Pause>,
     /// How many pauses there have ever been.
@@ -113,7 +114,11 @@ impl Streak {
             self.end_task_streak();
         }
         self.of_task += 1;
-        self.of_thread = if waited { 0 } else { self.of_thread + 1 };
+        self.of_thread = if waited {
+            0
+        } else {
+            self.of_thread + u32::from(!same_task)
+        };
         if self.of_task == TASK_STREAK / 2 {
             keep(Some(waker.clone()));
         }
@@ -132,11 +137,12 @@ impl Streak {
             return true;
         }
         self.pauses = self.pauses.wrapping_add(1);
+        // `FuturesUnordered` yields after two rounds, and each one around it doubles that.
+        let is_long = for_all_tasks || self.pauses % 64 == 0;
         self.pause = Some(Pause {
             first_timer: timer,
             for_all_tasks,
-            // `FuturesUnordered` yields after two, and each one around it doubles that.
-            rounds_left: if for_all_tasks { 8 } else { 2 },
+            rounds_left: if is_long { 8 } else { 2 },
             polls_in_round: 1,
         });
         false

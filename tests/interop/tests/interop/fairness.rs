@@ -38,11 +38,11 @@ fn a_loop_over_a_set_of_due_sleeps_lets_another_task_run() {
     }));
 }
 
-/// The rounds stay within the 16,384 due timers in a row after which all of a thread's tasks yield.
+/// The rounds stay within the 16,384 changes of waker after which all of a thread's tasks yield.
 #[test]
 fn a_new_task_finds_a_past_deadline_ready() {
     beside_a_busy_task(async |executor| {
-        for round in 0..25 {
+        for round in 0..2000 {
             let due = async {
                 overdue().await;
                 true
