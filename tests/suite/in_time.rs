@@ -174,6 +174,17 @@ fn a_reply_beats_a_wall_clock_sleep() {
 }
 
 #[test]
+fn a_reply_beats_a_streams_timeout() {
+    assert_wins(Setup::all(), SOCKET, |deadline, reply| {
+        let mut items = Box::pin(tickwheel::StreamExt::timeout(
+            reply.into_stream(),
+            deadline - Instant::now(),
+        ));
+        Box::pin(async move { items.next().await.unwrap().ok() })
+    });
+}
+
+#[test]
 fn a_reply_beats_nested_timeouts() {
     assert_wins(Setup::all(), SOCKET, |deadline, reply| {
         let inner = timeout_at(deadline, reply);
