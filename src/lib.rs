@@ -59,7 +59,7 @@ pub use {
     },
     park::wait::Wait,
     time::{
-        callback::{TimerHandle, call_after, call_at, call_every},
+        callback::{Callback, CancelGuard, TimerHandle, call_after, call_at, call_every},
         delay_map::DelayMap,
         delay_queue::{self, DelayQueue},
         interval::{Interval, interval, interval_at},

@@ -7,7 +7,7 @@
 //! They always wait in real time. On a thread that is on a test clock, a deadline is a reading of
 //! that clock, and the wait is for the time that is left on it.
 
-use super::missed::{MissedTickBehavior, checked_period};
+use super::{cadence::Cadence, missed::MissedTickBehavior};
 use crate::{
     clock::{self, Instant, current::on_system_clock},
     park::{
@@ -87,9 +87,9 @@ pub struct Tick {
 #[derive(Debug)]
 #[doc(alias = "NewTicker")]
 pub struct Ticker {
-    next: Tick,
-    period: u64,
-    behavior: MissedTickBehavior,
+    cadence: Cadence,
+    /// How many dropped ticks have been reported in a `Tick`.
+    reported: u64,
     wait: Wait,
     stopper: Stopper,
 }
@@ -113,12 +113,8 @@ impl Ticker {
     #[track_caller]
     pub fn starting_at(start: impl Into<Instant>, period: Duration) -> Self {
         Self {
-            next: Tick {
-                scheduled: Instant(on_system_clock(start.into().0)),
-                missed: 0,
-            },
-            period: checked_period(period),
-            behavior: MissedTickBehavior::default(),
+            cadence: Cadence::new(on_system_clock(start.into().0), period),
+            reported: 0,
             wait: Wait::Precise,
             stopper: Stopper(Arc::default()),
         }
@@ -126,10 +122,11 @@ impl Ticker {
 
     /// The time between ticks.
     pub fn period(&self) -> Duration {
-        Duration::from_nanos(self.period)
+        self.cadence.period()
     }
 
-    /// Starts again with a new period. The next tick is one such period from now.
+    /// Starts again with a new period. The next tick is one such period from now. To keep the
+    /// phase, use [`change_period`](Self::change_period).
     ///
     /// # Panics
     ///
@@ -137,16 +134,44 @@ impl Ticker {
     #[doc(alias = "Reset")]
     #[track_caller]
     pub fn set_period(&mut self, period: Duration) {
-        self.period = checked_period(period);
-        self.next = Tick {
-            scheduled: Instant(clock::system_now()) + period,
-            missed: 0,
-        };
+        let now = clock::system_now();
+        self.cadence.change_period(period, || now);
+        self.cadence.restart_from(now);
+        self.reported = self.cadence.missed();
+    }
+
+    /// Changes the period and keeps the phase, as
+    /// [`Interval::change_period`](crate::Interval::change_period) does.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use tickwheel::{Duration, blocking::Ticker};
+    ///
+    /// let mut ticker = Ticker::new(Duration::from_micros(100));
+    /// let first = ticker.next().unwrap().scheduled;
+    /// ticker.change_period(Duration::from_micros(250));
+    /// assert_eq!(ticker.next().unwrap().scheduled, first + Duration::from_micros(250));
+    /// ```
+    #[track_caller]
+    pub fn change_period(&mut self, period: Duration) {
+        self.cadence.change_period(period, clock::system_now);
+    }
+
+    /// How many ticks have been dropped so far, as
+    /// [`Interval::missed_ticks`](crate::Interval::missed_ticks) counts them.
+    #[doc(alias = "skipped")]
+    pub fn missed_ticks(&self) -> u64 {
+        self.cadence.missed()
     }
 
     /// Sets what it does after a late tick. The default is [`MissedTickBehavior::Burst`].
     pub fn set_missed_tick_behavior(&mut self, behavior: MissedTickBehavior) {
-        self.behavior = behavior;
+        self.cadence.behavior = behavior;
     }
 
     /// Sets how it waits. The default is [`Wait::Precise`].
@@ -164,20 +189,15 @@ impl Iterator for Ticker {
     type Item = Tick;
 
     fn next(&mut self) -> Option<Tick> {
-        let Instant(scheduled) = self.next.scheduled;
+        let scheduled = self.cadence.next();
         let now = block_until(scheduled, self.wait, Some(&self.stopper.0));
         if self.stopper.0.is_set() {
             return None;
         }
-        let next = self.behavior.next(scheduled, now, self.period);
-        let missed = ((next - scheduled) / self.period).saturating_sub(1);
-        Some(std::mem::replace(
-            &mut self.next,
-            Tick {
-                scheduled: Instant(next),
-                missed,
-            },
-        ))
+        let missed = self.cadence.missed() - self.reported;
+        self.reported = self.cadence.missed();
+        let scheduled = Instant(self.cadence.take_tick(scheduled, now));
+        Some(Tick { scheduled, missed })
     }
 }
 

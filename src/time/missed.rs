@@ -4,7 +4,7 @@ use crate::clock::{self, Instant, MILLISECOND};
 use std::time::Duration;
 
 /// Lateness below this is jitter, unless the period is shorter still.
-const JITTER: u64 = 5 * MILLISECOND;
+pub(super) const JITTER: u64 = 5 * MILLISECOND;
 
 /// What an [`Interval`](crate::Interval) or a [`Ticker`](crate::blocking::Ticker) does after a tick
 /// that was taken late: by more than 5 ms or one period, whichever is less.
@@ -58,14 +58,19 @@ impl MissedTickBehavior {
 
     #[inline]
     pub(super) fn next(self, scheduled: u64, now: u64, period: u64) -> u64 {
+        self.base(scheduled, now, period).saturating_add(period)
+    }
+
+    /// The time that the next tick is one period after.
+    #[inline]
+    pub(super) fn base(self, scheduled: u64, now: u64, period: u64) -> u64 {
         let late = now.saturating_sub(scheduled);
-        let from = match self {
+        match self {
             _ if late <= JITTER.min(period) => scheduled,
             Self::Burst => scheduled,
             Self::Delay => now,
             Self::Skip => now - late % period,
-        };
-        from.saturating_add(period)
+        }
     }
 }
 

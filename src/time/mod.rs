@@ -4,6 +4,7 @@
 pub mod blocking;
 mod bound;
 mod budget;
+mod cadence;
 pub(crate) mod callback;
 mod clocked_wheel;
 pub(crate) mod delay_map;

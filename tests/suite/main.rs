@@ -29,8 +29,10 @@ mod manual_clock;
 mod nested;
 #[cfg(feature = "tokio")]
 mod paused;
+mod rates;
 mod reactor;
 mod remote;
+mod reusable_callbacks;
 #[cfg(feature = "tokio")]
 mod runtimes;
 #[cfg(all(feature = "tokio", alarm_fd))]
