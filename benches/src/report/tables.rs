@@ -49,40 +49,45 @@ const THREAD_SLEEPS: &[(&str, &str, &str)] = &[
     ),
 ];
 
-/// What the first metric of each row measures, for the rows that have a peer.
+/// What the first metric measures, by the start of a case's name, for the cases that have a peer.
 const SUBJECTS: &[(&str, &str)] = &[
-    ("R1", "Time for a call between tasks"),
-    ("R2", "CPU for an HTTP request"),
-    ("R3", "p99 delay in a batcher"),
-    ("R4", "p99 error of a pacer"),
-    ("F1", "CPU to replace a sleep"),
-    ("F2", "CPU that a timeout adds"),
-    ("F3", "CPU for a timeout on a ready future"),
-    ("F4", "CPU to reset a sleep"),
-    ("F5", "CPU to replace a sleep on two workers"),
-    ("F6", "CPU to wake one of many tasks"),
-    ("F7", "CPU to wake a task under light load"),
-    ("F8", "CPU in a delay queue or map"),
-    ("F9", "Cost of a timer that is already due"),
-    ("F10", "Bytes for a pending sleep"),
-    ("F11", "CPU for an item of a stream"),
-    ("A1", "CPU for hyper's timer"),
-    ("A2", "CPU for tower's timeout"),
-    ("L1", "Lateness, or context switches a second"),
-    ("L2", "Lateness, descriptors or system calls"),
-    ("L3", "Lateness of a precise sleep"),
-    ("L4", "Lateness of a blocking wait"),
-    ("L5", "Lateness of fast ticks"),
-    ("L7", "CPU for a timer with slack"),
-    ("L8", "Lateness of a frame tick"),
-    ("C1", "CPU for a callback"),
-    ("C2", "CPU for a timer from another thread"),
-    ("W1", "CPU in a wheel whose timers are cancelled"),
-    ("W2", "CPU in a wheel whose timers fire"),
-    ("W5", "Bytes for a timer in a wheel"),
-    ("W6", "CPU for a timer's life in a wheel"),
-    ("X1", "CPU in a wheel"),
-    ("X2", "CPU to replace a sleep"),
+    ("R1/", "Time for a call between tasks"),
+    ("R2/", "CPU for an HTTP request"),
+    ("R3/", "p99 delay in a batcher"),
+    ("R4/", "p99 error of a pacer"),
+    ("F1/", "CPU to replace a sleep"),
+    ("F2/", "CPU that a timeout adds"),
+    ("F3/", "CPU for a timeout on a ready future"),
+    ("F4/", "CPU to reset a sleep"),
+    ("F5/", "CPU to replace a sleep on two workers"),
+    ("F6/", "CPU to wake one of many tasks"),
+    ("F7/", "CPU to wake a task under light load"),
+    ("F8/", "CPU in a delay queue or map"),
+    ("F9/", "Cost of a timer that is already due"),
+    ("F10/", "Bytes for a pending sleep"),
+    ("F11/", "CPU for an item of a stream"),
+    ("A1/", "CPU for hyper's timer"),
+    ("A2/", "CPU for tower's timeout"),
+    ("L1/short", "Lateness of a short sleep"),
+    ("L1/100ms", "Lateness of a long sleep"),
+    ("L1/1s", "Lateness of a long sleep"),
+    ("L1/14k", "Context switches"),
+    ("L2/short", "Lateness when hosted"),
+    ("L2/100-pending", "Descriptors when hosted"),
+    ("L2/1ms", "System calls for a lone sleep"),
+    ("L3/", "Lateness of a precise sleep"),
+    ("L4/", "Lateness of a blocking wait"),
+    ("L5/", "Lateness of fast ticks"),
+    ("L7/", "CPU for a timer with slack"),
+    ("L8/", "Lateness of a frame tick"),
+    ("C1/", "CPU for a callback"),
+    ("C2/", "CPU for a timer from another thread"),
+    ("W1/", "CPU in a wheel whose timers are cancelled"),
+    ("W2/", "CPU in a wheel whose timers fire"),
+    ("W5/", "Bytes for a timer in a wheel"),
+    ("W6/", "CPU for a timer's life in a wheel"),
+    ("X1/", "CPU in a wheel"),
+    ("X2/", "CPU to replace a sleep"),
 ];
 
 /// Two runs of one benchmark differ by up to a tenth, so a ratio above this is a tie at worst.
@@ -209,10 +214,13 @@ pub fn batching(figures: &Figures) -> String {
     table(&headings, rows)
 }
 
-/// The worst case of every row in which a peer wins, whether or not the page shows it elsewhere.
+/// The worst case of every subject in which a peer wins, whether or not the page shows it elsewhere.
 pub fn losses(figures: &Figures) -> String {
-    let rows = SUBJECTS.iter().filter_map(|&(row, subject)| {
-        let cases = figures.cases.iter().filter(|case| case.row() == row);
+    let rows = SUBJECTS.iter().filter_map(|&(prefix, subject)| {
+        let cases = figures
+            .cases
+            .iter()
+            .filter(|case| case.name.starts_with(prefix));
         let (case, worst) = cases
             .filter_map(|case| Some((case, figures.compare(case)?)))
             .min_by(|a, b| a.1.ratio.total_cmp(&b.1.ratio))?;
@@ -253,7 +261,8 @@ mod tests {
         let losses = losses(&Figures { cases, results });
         for case in cases {
             let has_peer = case.contenders.iter().any(|it| it.role == Role::Peer);
-            let listed = losses.contains(&format!("`{}/", case.row()));
+            let is_listed = |prefix| case.name.starts_with(prefix) && losses.contains(prefix);
+            let listed = SUBJECTS.iter().any(|&(prefix, _)| is_listed(prefix));
             assert!(listed || !has_peer, "{} is missing", case.name);
             assert!(case.contenders[0].role == Role::Ours, "{}", case.name);
         }

@@ -84,13 +84,14 @@ impl Metric {
         if self.more_is_better { -value } else { value }
     }
 
-    /// How many times better `ours` is than `theirs`, if both are above zero.
+    /// How many times better `ours` is than `theirs`, if that can be said.
     pub fn ratio(self, ours: f64, theirs: f64) -> Option<f64> {
-        let comparable = ours > 0.0 && theirs > 0.0 && !matches!(self.formula, Bound(..));
-        comparable.then(|| match self.more_is_better {
+        let ratio = match self.more_is_better {
             true => ours / theirs,
             false => theirs / ours,
-        })
+        };
+        let is_bound = matches!(self.formula, Bound(..));
+        (ours >= 0.0 && theirs >= 0.0 && ratio.is_finite() && !is_bound).then_some(ratio)
     }
 
     pub fn show(self, value: f64) -> String {
@@ -99,7 +100,7 @@ impl Metric {
             Nanoseconds if value.abs() >= 1e3 => (value / 1e3, " µs"),
             Nanoseconds => (value, " ns"),
             Percent => (value * 100.0, "%"),
-            PerSecond if value >= 1e-3 => (value * 1e3, "M/s"),
+            PerSecond if value >= 1e-4 => (value * 1e3, "M/s"),
             PerSecond => (value * 1e9, "/s"),
             Count => (value, ""),
         };
@@ -133,6 +134,7 @@ mod tests {
     fn a_ratio_above_one_is_a_win_in_either_direction() {
         assert_eq!(CPU.ratio(50.0, 100.0), Some(2.0));
         assert_eq!(RATE.ratio(50.0, 100.0), Some(0.5));
+        assert_eq!(DESCRIPTORS.ratio(2.0, 0.0), Some(0.0));
         assert_eq!(CPU.ratio(-3.0, 100.0), None);
     }
 
