@@ -77,6 +77,13 @@ use_toolchain() {
     rustc --version | grep -F "rustc $version "
 }
 
+# test_back_end: the tests that reach `sys`. The rest of the suite is the same on every system.
+test_back_end() {
+    # Many of them panic on purpose, and under an emulator a backtrace takes seconds.
+    RUST_BACKTRACE=0 show cargo test --locked --test suite -- --skip two_million \
+        blocking:: callbacks:: driver:: host:: lateness:: nested:: reactor:: remote:: sleep:: threads::
+}
+
 # The version for other targets and for the sanitizers. Its unstable options are turned on with
 # RUSTC_BOOTSTRAP, so that they do not change from one night to the next.
 # shellcheck disable=SC2034

@@ -16,7 +16,7 @@ use std::{
     os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle},
     ptr,
     sync::{
-        Arc, Mutex, Once, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering::AcqRel},
     },
     time::Duration,
@@ -176,8 +176,11 @@ impl Waiter {
     }
 
     fn wake_on_resume(self) -> Arc<Self> {
-        static SUBSCRIBED: Once = Once::new();
-        SUBSCRIBED.call_once(subscribe_to_power_changes);
+        // Not a `Once`: subscribing takes the loader's lock, which a second caller may be holding.
+        static SUBSCRIBED: AtomicBool = AtomicBool::new(false);
+        if !SUBSCRIBED.swap(true, AcqRel) {
+            subscribe_to_power_changes();
+        }
 
         let waiter = Arc::new(self);
         let mut all = unpoison(WAITERS.lock());

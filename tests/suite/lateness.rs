@@ -69,7 +69,6 @@ fn blocking_sleeps() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_reactors_timers() {
     let mut reactor = tickwheel::Reactor::new().unwrap();
     assert_punctual(|deadline| {

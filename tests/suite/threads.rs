@@ -71,6 +71,8 @@ fn sleeps_that_move_as_they_fire_all_complete() {
 /// Destructors run in the order of first use or its reverse, so this one is kept both before the
 /// library's thread-locals and after them.
 fn at_either_end_of_thread_exit(action: fn(Option<Sleep>)) {
+    // Windows starts no thread while a destructor runs, so the driver's must be running already.
+    block_on(checked_sleep(ms(1)));
     for order in ["before", "after", "alone"] {
         let done = Log::new();
         let report = done.writer(|| ());
@@ -119,6 +121,7 @@ fn a_thread_locals_destructor_can_finish_a_sleep() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows starts no thread while a destructor runs")]
 fn a_thread_locals_destructor_can_arm_a_callback_and_enter_a_driver() {
     at_either_end_of_thread_exit(|_| {
         let (census, ran) = (Census::default(), Log::new());
