@@ -10,6 +10,8 @@ mod in_time;
 ))]
 mod nested;
 mod quinn;
+mod select;
+mod tokio_meaning;
 mod tower;
 mod turmoil;
 
