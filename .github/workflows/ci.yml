@@ -6,9 +6,10 @@ permissions:
   contents: read
 
 jobs:
+  # This includes Wine, qemu, Node and Chromium.
   linux:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
@@ -20,11 +21,12 @@ jobs:
       - uses: actions/checkout@v4
       - run: .ci/sanitize
 
+  # The real systems, which `.ci/run` can only emulate or type-check.
   others:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-latest, windows-latest]
+        os: [macos-latest, windows-latest, ubuntu-24.04-arm]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     defaults:
