@@ -3,6 +3,7 @@
 use super::{
     budget::Yields,
     sleep::{Sleep, sleep},
+    system::IMMINENT,
 };
 use crate::{
     clock::{self, Instant, NEVER, start},
@@ -123,7 +124,7 @@ impl<T> ClockedWheel<T> {
             self.wait_until(next, cx);
             if Instant(next) != self.sleep.deadline() {
                 // Whether it is due is for the sleep to say, which lets I/O go first.
-                let length = next.saturating_sub(self.now()).max(1);
+                let length = next.saturating_sub(self.now()).max(IMMINENT);
                 self.sleep.restart(next, length);
             }
             let through = ready!(self.sleep.poll_through(cx));

@@ -5,7 +5,7 @@ use super::{
     tokio::{Gate, Place, last_io_poll},
 };
 use crate::{
-    clock::{self, NEVER},
+    clock::{self, MICROSECOND, NEVER},
     driver::{
         Tolerance,
         handle::Driver,
@@ -23,10 +23,15 @@ thread_local! {
     static FORBIDDEN: Cell<bool> = const { Cell::new(false) };
 }
 
+/// A shorter timer may be over before its first poll, and is then no reason to poll I/O.
+pub(super) const IMMINENT: u64 = MICROSECOND;
+
 /// The states, in the order in which a timer passes through them.
 pub(super) enum SystemTimer {
     /// The deadline was still to come when it was set.
     Unarmed(Tolerance),
+    /// It was so close that, if it has passed by the first poll, the timer counts as made due.
+    Imminent,
     Armed(Registration),
     /// The deadline has passed, and tokio has yet to poll I/O.
     AtGate(Gate, Place),
@@ -40,6 +45,7 @@ impl SystemTimer {
     pub(super) fn new(length: u64) -> Self {
         match length {
             0 => Self::Due(Yields::default()),
+            1..IMMINENT => Self::Imminent,
             _ => Self::Unarmed(Tolerance::for_length(length)),
         }
     }
@@ -69,9 +75,12 @@ impl SystemTimer {
                     self.complete(deadline, true, cx)
                 }
                 Status::Fired => self.expire(deadline, Some(armed), cx),
-                Status::Elsewhere => self.move_here(deadline, driver, cx),
+                Status::Elsewhere => self.arm_afresh(deadline, driver, cx),
             },
-            Self::AtGate(..) | Self::Due(_) => self.poll_expired(deadline, cx),
+            Self::Imminent if deadline > clock::system_now() => {
+                self.arm_afresh(deadline, driver, cx)
+            }
+            Self::Imminent | Self::AtGate(..) | Self::Due(_) => self.poll_expired(deadline, cx),
         }
     }
 
@@ -110,7 +119,7 @@ impl SystemTimer {
     }
 
     #[cold]
-    fn move_here(
+    fn arm_afresh(
         &mut self,
         deadline: u64,
         driver: Option<&Driver>,

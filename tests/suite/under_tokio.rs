@@ -160,3 +160,12 @@ fn a_runtime_wakes_its_own_crowd_and_loses_none() {
         assert!((0..20).any(|_| run(&runtime, fire_a_crowd_with_deaf_timers()) > 0));
     }
 }
+
+#[test]
+fn a_sleep_of_a_nanosecond_is_over_by_its_first_poll() {
+    run(&Builder::new_current_thread().build().unwrap(), async {
+        let mut nap = sleep(NANOSECOND);
+        while !nap.is_elapsed() {}
+        assert!(poll_with(&Task::new().waker, &mut nap).is_ready());
+    });
+}
