@@ -1,11 +1,11 @@
 //! Timers for hyper's header-read timeout and its HTTP/2 keep-alive.
 
-use crate::{Duration, Instant, Sleep, sleep, sleep_until};
+use crate::{Duration, Sleep, clock::current, sleep, sleep_until};
 use hyper::rt;
 use std::{pin::Pin, time::Instant as StdInstant};
 
 /// What the `timer` method of hyper's connection builders takes. It works under any executor, and
-/// follows a test clock that the thread has entered.
+/// follows the test clocks.
 ///
 /// ```
 /// use hyper::rt::Timer as _;
@@ -39,7 +39,7 @@ impl rt::Timer for Timer {
     }
 
     fn now(&self) -> StdInstant {
-        Instant::now().into()
+        current::std_now()
     }
 
     /// Moves the sleep in place, with no allocation. One from another kind of timer is replaced.

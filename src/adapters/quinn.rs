@@ -1,6 +1,6 @@
 //! Timers for quinn's loss detection, pacing, keep-alive and idle timeout.
 
-use crate::{Instant, Sleep, sleep_until};
+use crate::{Sleep, clock::current, sleep_until};
 use quinn::{AsyncTimer, AsyncUdpSocket};
 use std::{
     io,
@@ -12,7 +12,7 @@ use std::{
 };
 
 /// A runtime for [`quinn::Endpoint::new`] that leaves tasks and sockets to another, and replaces its
-/// timers and its clock. It follows a test clock that the polling thread has entered.
+/// timers and its clock. It follows the test clocks.
 ///
 /// ```
 /// use quinn::{Endpoint, EndpointConfig};
@@ -49,7 +49,7 @@ impl quinn::Runtime for Runtime {
     }
 
     fn now(&self) -> StdInstant {
-        Instant::now().into()
+        current::std_now()
     }
 }
 

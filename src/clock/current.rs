@@ -60,3 +60,12 @@ pub(crate) fn on_system_clock(deadline: u64) -> u64 {
         system_now().saturating_add(deadline.saturating_sub(simulation.now()))
     })
 }
+
+/// `now` as std's instant, which on the system's clock needs no conversion.
+#[cfg(all(any(feature = "hyper", feature = "quinn"), not(web)))]
+#[inline]
+pub(crate) fn std_now() -> std::time::Instant {
+    simulation().map_or_else(std::time::Instant::now, |simulation| {
+        super::system::to_std(simulation.now())
+    })
+}

@@ -20,7 +20,7 @@ const MARGIN: u64 = 75 * MICROSECOND;
 /// The latest start. Each timer in a window starts a nanosecond after the last, to keep their order.
 const LATEST: u64 = 100 * MICROSECOND;
 /// Timers are in a burst if they start less than this apart.
-const QUICK: u64 = 5 * MICROSECOND;
+const QUICK: u64 = 10 * MICROSECOND;
 /// The counter's rate is checked over spans of at least this, and first before it is used.
 const SPAN: u64 = 20 * MICROSECOND;
 
@@ -56,24 +56,38 @@ pub(crate) fn deadline_after(length: u64) -> u64 {
     start.saturating_add(length)
 }
 
-/// The time left until `deadline`. It is exact if that is short, and otherwise a little too low.
+/// The time left until `deadline`, for telling whether it has passed and how it may be batched. It
+/// is exact if that is short, and otherwise up to `LONG` too low. Nothing fires by it.
 #[inline(always)]
 pub(crate) fn time_until(deadline: u64) -> u64 {
-    let bound = BURST.with(|burst| {
-        let is_far = deadline > burst.start.get() + LONG;
-        is_far.then(|| burst.start(counter::read, counter::window, system_now))
-    });
-    match deadline.saturating_sub(bound.unwrap_or(deadline)) {
-        left if left >= LONG => left,
-        _ => deadline.saturating_sub(system_now()),
+    thread_local! {
+        /// A reading of the clock, the counter then, and the counts within which less than `LONG`
+        /// has passed.
+        static RECENT: Cell<(u64, u64, u64)> = const { Cell::new((0, 0, 0)) };
     }
+
+    #[inline(never)]
+    fn refresh(count: u64) -> u64 {
+        let now = system_now();
+        RECENT.set((now, count, counter::window() * (LONG / WINDOW_TIME)));
+        now
+    }
+
+    let (reading, then, window) = RECENT.get();
+    deadline.saturating_sub(match (deadline >= reading + 2 * LONG).then(counter::read) {
+        Some(count) if count.wrapping_sub(then) < window => reading + LONG,
+        Some(count) => refresh(count),
+        None => system_now(),
+    })
 }
 
 struct Burst {
     /// The counter just before the last reading of the clock, and that reading.
     last: Cell<(u64, u64)>,
+    /// Whether that reading came soon after the one before. If not, the counter is not read.
+    is_quick: Cell<bool>,
     /// The same pair from when the span that is being checked began.
-    span: Cell<(u64, u64)>,
+    span: Cell<Option<(u64, u64)>>,
     /// The counts for which `last` is good, or zero outside a burst.
     window: Cell<u64>,
     /// The latest start that has been given.
@@ -84,7 +98,8 @@ impl Burst {
     const fn new() -> Self {
         Self {
             last: Cell::new((0, 0)),
-            span: Cell::new((0, 0)),
+            is_quick: Cell::new(false),
+            span: Cell::new(None),
             window: Cell::new(0),
             start: Cell::new(0),
         }
@@ -98,7 +113,8 @@ impl Burst {
         window: fn() -> u64,
         clock: impl Fn() -> u64,
     ) -> u64 {
-        let (count, (last_count, last_reading)) = (counter(), self.last.get());
+        let count = if self.is_quick.get() { counter() } else { 0 };
+        let (last_count, last_reading) = self.last.get();
         let next = self.start.get() + 1;
         if count.wrapping_sub(last_count) < self.window.get() && next <= last_reading + LATEST {
             self.start.set(next);
@@ -110,18 +126,13 @@ impl Burst {
     #[inline(never)]
     fn refresh(&self, count: u64, now: u64, window: fn() -> u64) -> u64 {
         let (_, last_reading) = self.last.replace((count, now));
-        let (span_count, span_reading) = self.span.get();
         let starts = 1 + self.start.get().saturating_sub(last_reading + MARGIN);
-        if now.saturating_sub(last_reading) > (starts * QUICK).min(LATEST) {
-            self.span.set((count, now));
+        let is_quick = now.saturating_sub(last_reading) <= (starts * QUICK).min(LATEST);
+        if self.is_quick.replace(is_quick) && is_quick {
+            self.check_rate(count, now, window);
+        } else {
+            self.span.set(None);
             self.window.set(0);
-        } else if now >= span_reading + SPAN {
-            let (counted, window) = (count.wrapping_sub(span_count), window());
-            // A count that large is a jump, which says nothing of the rate.
-            let fast_enough = counted < 1 << 32
-                && counted * WINDOW_TIME >= window.saturating_mul(now - span_reading);
-            self.span.set((count, now));
-            self.window.set(if fast_enough { window } else { 0 });
         }
         let start = if self.window.get() > 0 {
             (now + MARGIN).max(self.start.get() + 1).min(now + LATEST)
@@ -130,6 +141,21 @@ impl Burst {
         };
         self.start.set(start.max(self.start.get()));
         self.start.get()
+    }
+
+    /// At the end of each span, opens the window or closes it.
+    fn check_rate(&self, count: u64, now: u64, window: fn() -> u64) {
+        if let Some((span_count, span_reading)) = self.span.get() {
+            if now < span_reading + SPAN {
+                return;
+            }
+            let (counted, window) = (count.wrapping_sub(span_count), window());
+            // A count that large is a jump, which says nothing of the rate.
+            let fast_enough = counted < 1 << 32
+                && counted * WINDOW_TIME >= window.saturating_mul(now - span_reading);
+            self.window.set(if fast_enough { window } else { 0 });
+        }
+        self.span.set(Some((count, now)));
     }
 }
 

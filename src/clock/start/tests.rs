@@ -101,6 +101,18 @@ fn this_machines_counter_is_never_early() {
         let before = system_now();
         let start = deadline_after(LONG) - LONG;
         assert!((before..=system_now() + LATEST).contains(&start));
-        assert!(time_until(before + 2 * LONG) <= 2 * LONG);
+    }
+}
+
+#[test]
+fn the_time_until_a_deadline_is_never_too_high_and_only_a_long_one_is_too_low() {
+    for pause in [0, 0, 1, 0, 250, 0] {
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        for length in [100 * LONG, 3 * LONG, 2 * LONG, LONG / 2, 1, 0] {
+            let deadline = system_now() + length;
+            let left = time_until(deadline);
+            let error = deadline.saturating_sub(system_now()).saturating_sub(left);
+            assert!(left <= length && error <= if left < LONG { 0 } else { LONG });
+        }
     }
 }
