@@ -170,16 +170,16 @@ impl Registration {
         ptr::eq(self.shard, other.shard)
     }
 
-    /// For a runtime that polled this timer after it fired, and has polled I/O since, at `now`: gives
-    /// `take` the timers of the same shard that the engine has left for it to wake.
+    /// For a runtime that polled this timer after it fired, and has polled I/O since `through`:
+    /// gives `take` the timers of the same shard that the engine has left for it to wake.
     #[cfg_attr(any(web, not(feature = "tokio")), allow(dead_code))]
-    pub(crate) fn take_handoff(self, now: u64, take: impl FnMut(u64, Waker)) {
+    pub(crate) fn take_handoff(self, through: u64, take: impl FnMut(u64, Waker)) {
         const MOST: usize = 4096;
 
         let locked = self.shard.handoff.attend().then(|| self.shard.lock());
         let has_timers = |it: &Locked| !it.state.wheel.is_empty() && !it.is_abandoned();
         if let Some(mut locked) = locked.flatten().filter(has_timers) {
-            let expiration = locked.expire(now, MOST, (now, true), take);
+            let expiration = locked.expire(through, MOST, (clock::system_now(), true), take);
             locked.notify(|budget| expiration.wake_time(budget));
         }
     }

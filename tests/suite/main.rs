@@ -17,6 +17,8 @@ mod due;
 #[cfg(feature = "tokio")]
 mod due_in_tokio;
 mod future_ext;
+#[cfg(feature = "tokio")]
+mod gate;
 mod host;
 #[cfg(feature = "tokio")]
 mod in_time;

@@ -1,6 +1,7 @@
 //! tokio's cooperative budget, and whether tokio is the executor at all.
 
 use std::{
+    cell::Cell,
     future::poll_fn,
     ptr,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
@@ -9,7 +10,7 @@ use std::{
 };
 use tokio::{
     runtime::{Builder, Handle},
-    task::coop,
+    task::{self, coop},
 };
 
 #[inline]
@@ -27,14 +28,32 @@ pub(crate) fn spend_budget(cx: &mut Context<'_>) {
 
 /// Whether it is up to tokio when this task yields: a budget is in force, or the task has opted out.
 pub(crate) fn decides(waker: &Waker) -> bool {
+    is_budget_in_force() || (Handle::try_current().is_ok() && is_own_waker(waker))
+}
+
+/// Whether this thread is in the middle of polling a task, and not in its scheduler's own code.
+pub(super) fn is_polling_task() -> bool {
+    // A scheduler may itself run as a blocking task, so having an id settles nothing. Only a task
+    // that is polled has a budget, but that is slow to find out, so the scheduler's id is kept.
+    thread_local!(static SCHEDULER: Cell<Option<task::Id>> = const { Cell::new(None) });
+
+    let id = task::try_id();
+    if id != SCHEDULER.get() && is_budget_in_force() {
+        return true;
+    }
+    SCHEDULER.set(id);
+    false
+}
+
+/// tokio does not say, so this tries to use the budget up, and then restores it.
+fn is_budget_in_force() -> bool {
     let mut cx = Context::from_waker(Waker::noop());
     // A budget is at most 255. The first unit restores all of it when it is dropped.
     let _restore = has_budget().then(|| coop::poll_proceed(&mut cx));
-    let runs_out = (0..u8::MAX).any(|_| {
+    (0..u8::MAX).any(|_| {
         spend_budget(&mut cx);
         !has_budget()
-    });
-    runs_out || (Handle::try_current().is_ok() && is_own_waker(waker))
+    })
 }
 
 /// Whether tokio's scheduler made this waker, and so gets control when a timer returns `Pending`.
@@ -44,15 +63,15 @@ pub(crate) fn is_own_waker(waker: &Waker) -> bool {
     if OWN_WAKERS[0].load(Relaxed) == UNKNOWN {
         find_own_wakers();
     }
-    (OWN_WAKERS.iter()).any(|own| own.load(Relaxed) == table_of(waker))
+    (OWN_WAKERS.iter()).any(|own| own.load(Relaxed) == vtable_address(waker))
 }
 
 const UNKNOWN: usize = 0;
 
-/// The addresses of the tables of a task's waker, and of that of a current-thread `block_on`.
+/// The addresses of two vtables: that of a task's waker, and that of a current-thread `block_on`'s.
 static OWN_WAKERS: [AtomicUsize; 2] = [const { AtomicUsize::new(UNKNOWN) }; 2];
 
-fn table_of(waker: &Waker) -> usize {
+fn vtable_address(waker: &Waker) -> usize {
     ptr::from_ref(waker.vtable()).addr()
 }
 
@@ -60,7 +79,7 @@ fn table_of(waker: &Waker) -> usize {
 #[cold]
 fn find_own_wakers() {
     let look = || {
-        let table = || poll_fn(|cx| Poll::Ready(table_of(cx.waker())));
+        let table = || poll_fn(|cx| Poll::Ready(vtable_address(cx.waker())));
         let runtime = Builder::new_current_thread().build().ok()?;
         let of_task = runtime.block_on(runtime.spawn(table())).ok()?;
         Some([of_task, runtime.block_on(table())])

@@ -5,12 +5,21 @@
 //! expired timers leave their wakers. The gate's own waker is deferred as `yield_now` defers one,
 //! and when the scheduler wakes it, just after polling I/O, the gate opens and wakes them in order.
 //!
-//! The scheduler never gets that far while the task runs another executor's `block_on`. Unless a
-//! waker is tokio's own, a timer of the driver therefore limits the wait. When that fires, the
-//! waiters probe: they wake themselves, which under tokio soon leads to a poll of I/O. If it does,
-//! they wait once more, to get behind the tasks that the poll woke. If not, they complete.
+//! A thread that is inside a runtime but runs no scheduler, such as that of `main`, spawns a task
+//! that yields and then opens the gate. An opening counts only for deadlines before its poll of I/O.
+//!
+//! The scheduler never gets as far as polling I/O in two cases, and the timer must still complete:
+//!
+//! - The task runs another executor's `block_on`. So unless a waker is tokio's own, a timer of the
+//!   driver limits the wait. When that fires, the waiters probe: they wake themselves, which under
+//!   tokio soon leads to a poll of I/O. If it does, they wait once more, to get behind the tasks that
+//!   the poll woke. If not, they complete.
+//! - The task polls the timer in a loop that never yields. The timer completes after `MOST_POLLS`.
 
-use super::{coop::is_own_waker, polled::note_io_poll};
+use super::{
+    coop::{is_own_waker, is_polling_task},
+    polled::note_io_poll,
+};
 use crate::{
     clock::{self, MILLISECOND, NEVER},
     driver::{Tolerance, registration::Registration},
@@ -41,8 +50,11 @@ use tokio::{
 const SCHEDULER_LIMIT: u64 = 2 * MILLISECOND;
 /// How long to wait for a runtime's workers, which may all be blocked for good.
 const WORKERS_LIMIT: u64 = 1000 * MILLISECOND;
-/// tokio polls I/O every 61 polls of a task, unless it is told otherwise.
-const MOST_PROBES: u16 = 512;
+/// How often a timer may be polled at a closed gate. By default tokio polls I/O after 61 polls of
+/// tasks, and the budget ends a loop in each of those after 128 rounds.
+const MOST_POLLS: u16 = 64 * 128;
+/// A probe yields, so it counts as this many polls. That allows 512, for combinators that retry.
+const POLLS_PER_PROBE: u16 = 16;
 
 thread_local! {
     static GATE: (Arc<Shared>, Waker) = {
@@ -62,7 +74,9 @@ pub(crate) struct Place {
     /// The gate's counts when the timer joined.
     openings: u16,
     timeouts: u8,
-    probes: u16,
+    /// How often the timer has found the gate closed.
+    polls: u16,
+    /// Whether it has probed successfully, and is now waiting for one more opening.
     has_rejoined: bool,
 }
 
@@ -71,8 +85,9 @@ struct Shared {
     /// These two are written under the lock of `waiting`.
     openings: AtomicU16,
     timeouts: AtomicU16,
-    opened_at: AtomicU64,
-    /// Whether a timer has given up since the gate last opened. The next ones probe at once.
+    /// The deadlines up to this one had passed when I/O was last polled.
+    polled_at: AtomicU64,
+    /// Whether a timer has given up since I/O was last polled. The next ones probe at once.
     unanswered: AtomicBool,
     waiting: Mutex<Waiting>,
 }
@@ -82,7 +97,7 @@ struct Waiting {
     wakers: Vec<(u64, Waker)>,
     /// The timer that limits the wait, and its deadline.
     limit: Option<(Registration, u64)>,
-    /// A timer from each shard that waiters have come from, where more may be due.
+    /// A timer from each shard that waiters have come from, where the driver may have left more.
     sources: Vec<Registration>,
 }
 
@@ -90,17 +105,13 @@ impl Gate {
     /// Has `waker` woken after tokio next polls I/O. `None` means that there is nothing to wait for.
     pub(crate) fn join(deadline: u64, waker: &Waker) -> Option<(Self, Place)> {
         let join = |(shared, open): &(Arc<Shared>, Waker)| {
-            let (gate, workers) = if defer(open) {
-                (Self(shared.clone()), None)
+            let place = if defer(open) {
+                shared.wait_for_scheduler(deadline, waker)
             } else {
                 let workers = Handle::try_current().ok().filter(has_busy_workers)?;
-                (Self(shared.clone()), Some(workers))
+                shared.wait_for_workers(&workers, deadline, waker)
             };
-            let place = match workers {
-                Some(workers) => gate.wait_for_workers(&workers, deadline, waker),
-                None => gate.wait_for_scheduler(deadline, waker),
-            };
-            Some((gate, place))
+            Some((Self(shared.clone()), place))
         };
         GATE.try_with(join).ok()?
     }
@@ -113,78 +124,84 @@ impl Gate {
         }
     }
 
-    fn wait_for_scheduler(&self, deadline: u64, waker: &Waker) -> Place {
-        if is_own_waker(waker) {
-            return self.0.add(deadline, waker);
+    /// Once the timer may complete, returns a time by which I/O had been polled, or `NEVER` if tokio
+    /// turns out to have no say.
+    pub(crate) fn poll(&mut self, place: &mut Place, deadline: u64, waker: &Waker) -> Poll<u64> {
+        let (latest, polled_at) = (self.0.place(), self.0.polled_at.load(Relaxed));
+        let opened = latest.openings != place.openings && deadline <= polled_at;
+        let timed_out = latest.timeouts != place.timeouts;
+        if opened && (!timed_out || place.has_rejoined) {
+            return Poll::Ready(polled_at);
         }
-        if self.0.unanswered.load(Relaxed) {
+        if opened {
+            (place.polls, place.has_rejoined) = (0, true);
+        } else {
+            place.polls += if timed_out { POLLS_PER_PROBE } else { 1 };
+            if place.polls >= MOST_POLLS {
+                self.0.unanswered.store(true, Relaxed);
+                return Poll::Ready(NEVER);
+            }
+            if timed_out {
+                waker.wake_by_ref();
+                return Poll::Pending;
+            }
+        }
+        // The task may have another waker by now, or be on another thread.
+        let Some((gate, joined)) = Self::join(deadline, waker) else {
+            return Poll::Ready(NEVER);
+        };
+        *self = gate;
+        (place.openings, place.timeouts) = (joined.openings, joined.timeouts);
+        Poll::Pending
+    }
+}
+
+impl Shared {
+    fn wait_for_scheduler(self: &Arc<Self>, deadline: u64, waker: &Waker) -> Place {
+        if is_own_waker(waker) {
+            return self.add(deadline, waker);
+        }
+        if self.unanswered.load(Relaxed) {
+            // It joins as if it had already timed out.
             waker.wake_by_ref();
-            let mut place = self.0.place();
+            let mut place = self.place();
             place.timeouts = place.timeouts.wrapping_sub(1);
             return place;
         }
-        let place = self.0.add(deadline, waker);
-        self.0.limit_wait(SCHEDULER_LIMIT);
+        let place = self.add(deadline, waker);
+        self.limit_wait(SCHEDULER_LIMIT);
         place
     }
 
     /// For a thread that is in a runtime but is not one of its workers, such as that of `main`.
-    fn wait_for_workers(&self, workers: &Handle, deadline: u64, waker: &Waker) -> Place {
-        struct OpenOnDrop(Arc<Shared>);
+    fn wait_for_workers(self: &Arc<Self>, workers: &Handle, deadline: u64, waker: &Waker) -> Place {
+        /// A runtime that shuts down drops the task, and has no more I/O to wait for.
+        struct OpenOnDrop(Arc<Shared>, Option<u64>);
 
         impl Drop for OpenOnDrop {
             fn drop(&mut self) {
-                self.0.open();
+                self.0.open(self.1.unwrap_or_else(clock::system_now));
             }
         }
 
-        let place = self.0.add(deadline, waker);
-        if self.0.limit_wait(WORKERS_LIMIT) {
-            let open = OpenOnDrop(self.0.clone());
+        let place = self.add(deadline, waker);
+        if self.limit_wait(WORKERS_LIMIT) {
+            let open = OpenOnDrop(self.clone(), None);
             workers.spawn(async move {
-                let _open = open;
+                // The task may be queued for long after the poll of I/O, so the time is read first.
+                let mut open = open;
+                open.1 = Some(clock::system_now());
                 yield_now().await;
             });
         }
         place
     }
 
-    /// Once the timer may complete, returns a time by which I/O had been polled, or `NEVER` if tokio
-    /// turns out to have no say.
-    pub(crate) fn poll(&mut self, place: &mut Place, deadline: u64, waker: &Waker) -> Poll<u64> {
-        let latest = self.0.place();
-        let (opened, timed_out) = (
-            latest.openings != place.openings,
-            latest.timeouts != place.timeouts,
-        );
-        if opened && (!timed_out || place.has_rejoined) {
-            return Poll::Ready(self.0.opened_at.load(Relaxed));
-        }
-        if timed_out && !opened {
-            place.probes += 1;
-            if place.probes >= MOST_PROBES {
-                self.0.unanswered.store(true, Relaxed);
-                return Poll::Ready(NEVER);
-            }
-            waker.wake_by_ref();
-            return Poll::Pending;
-        }
-        let has_rejoined = place.has_rejoined || opened;
-        let Some(joined) = Self::join(deadline, waker) else {
-            return Poll::Ready(NEVER);
-        };
-        (*self, *place) = joined;
-        place.has_rejoined = has_rejoined;
-        Poll::Pending
-    }
-}
-
-impl Shared {
     fn place(&self) -> Place {
         Place {
             openings: self.openings.load(Acquire),
             timeouts: self.timeouts.load(Acquire) as u8,
-            probes: 0,
+            polls: 0,
             has_rejoined: false,
         }
     }
@@ -192,11 +209,15 @@ impl Shared {
     fn add(&self, deadline: u64, waker: &Waker) -> Place {
         let waker = waker.clone();
         let mut waiting = unpoison(self.waiting.lock());
-        waiting.wakers.push((deadline, waker));
+        // A loop may poll the same few timers over and over.
+        let mut recent = waiting.wakers.iter().rev().take(4);
+        if !recent.any(|(at, known)| *at == deadline && known.will_wake(&waker)) {
+            waiting.wakers.push((deadline, waker));
+        }
         self.place()
     }
 
-    /// Returns false if the wait already has a limit.
+    /// Times the waiters out after `length`. Returns false if the wait already has a limit.
     fn limit_wait(self: &Arc<Self>, length: u64) -> bool {
         if unpoison(self.waiting.lock()).limit.is_some() {
             return false;
@@ -207,22 +228,24 @@ impl Shared {
             Some(timer) => unpoison(self.waiting.lock()).limit = Some((timer, deadline)),
             None => self.release(&self.timeouts, None),
         }
-        // If this thread was preempted and the timer has fired, it must not pass for a limit.
+        // If this thread was preempted, the timer may have fired before it was stored. It would then
+        // limit nothing, and keep later waiters from arming another.
         if deadline <= clock::system_now() {
             self.release(&self.timeouts, None);
         }
         true
     }
 
-    fn open(&self) {
-        let now = clock::system_now();
-        self.opened_at.store(now, Relaxed);
+    /// The runtime has polled I/O at `polled_at`, or since.
+    fn open(&self, polled_at: u64) {
+        self.polled_at.fetch_max(polled_at, Relaxed);
         self.unanswered.store(false, Relaxed);
-        self.release(&self.openings, Some(now));
+        self.release(&self.openings, Some(polled_at));
     }
 
-    /// Counts an opening or a timeout, and wakes the waiters in order of deadline.
-    fn release(&self, count: &AtomicU16, polled_io: Option<u64>) {
+    /// Counts an opening or a timeout, and wakes the waiters in order of deadline. If I/O has been
+    /// polled, it also wakes the timers that the driver has left for the runtime.
+    fn release(&self, count: &AtomicU16, polled_at: Option<u64>) {
         let mut waiting = unpoison(self.waiting.lock());
         count.fetch_add(1, Release);
         let mut taken = mem::take(&mut *waiting);
@@ -230,14 +253,18 @@ impl Shared {
         if let Some((timer, deadline)) = taken.limit.take() {
             timer.cancel(deadline);
         }
-        for (source, now) in taken.sources.drain(..).zip(polled_io.into_iter().cycle()) {
-            source.take_handoff(now, |deadline, waker| taken.wakers.push((deadline, waker)));
+        for source in taken.sources.drain(..) {
+            if let Some(through) = polled_at {
+                source.take_handoff(through, |deadline, waker| {
+                    taken.wakers.push((deadline, waker))
+                });
+            }
         }
         taken.wakers.sort_by_key(|&(deadline, _)| deadline);
         for (_, waker) in taken.wakers.drain(..) {
             contain(|| waker.wake());
         }
-        // The lists are used again.
+        // The empty lists go back, so that the next waiters allocate nothing.
         taken.wakers.shrink_to(1024);
         let mut waiting = unpoison(self.waiting.lock());
         if waiting.wakers.is_empty() {
@@ -246,6 +273,7 @@ impl Shared {
     }
 }
 
+/// The waker that the scheduler is given.
 struct Open(Arc<Shared>);
 
 impl Wake for Open {
@@ -254,13 +282,20 @@ impl Wake for Open {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !DEFERRING.replace(false) {
-            note_io_poll(clock::system_now());
-            self.0.open();
+        if DEFERRING.replace(false) {
+            return;
         }
+        if is_polling_task() {
+            // `block_in_place` wakes what was deferred without polling I/O. The waiters join again.
+            return self.0.release(&self.0.openings, None);
+        }
+        let now = clock::system_now();
+        note_io_poll(now);
+        self.0.open(now);
     }
 }
 
+/// The waker of the timer that limits the wait.
 struct TimeOut(Arc<Shared>);
 
 impl Wake for TimeOut {
