@@ -259,7 +259,9 @@ impl<K: Hash + Eq, V, S: BuildHasher> DelayMap<K, V, S> {
     where
         K: Borrow<Q>,
     {
-        let (timer, at) = self.index.take(&self.timers.wheel, key)?;
+        let hash = self.index.hash(key);
+        let (timer, at, _) = self.index.find(&self.timers.wheel, hash, key)?;
+        self.index.unlink(hash, timer);
         if self.timers.has_passed(at) {
             return None;
         }

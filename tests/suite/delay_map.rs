@@ -125,6 +125,27 @@ fn random_operations_agree_with_a_model() {
 }
 
 #[test]
+fn every_key_is_found_while_a_crowded_map_grows_turns_over_and_shrinks() {
+    let _clock = manual_clock();
+    // The first two sizes fill the index as far as it goes before it grows.
+    for size in [10, 5 * 1024, 5 * 1024 + 1] {
+        let mut map = DelayMap::new();
+        for key in 0..10 * size {
+            if key >= size {
+                assert_eq!(map.remove(&(key - size)), Some(key - size));
+            }
+            assert_eq!(map.insert(key, key, HOUR), None);
+        }
+        assert!((0..11 * size).all(|key| map.contains_key(&key) == (key / size == 9)));
+        map.retain(|&key, _| key == 9 * size);
+        map.shrink_to_fit();
+        assert_eq!(map.remove(&(9 * size)), Some(9 * size));
+        map.shrink_to_fit();
+        assert!(map.is_empty() && map.get(&0).is_none());
+    }
+}
+
+#[test]
 fn entries_expire_in_order_and_never_early_across_a_shutdown() {
     let (driver, _guard) = own_driver(Driver::builder());
     let (mut map, start) = (DelayMap::with_capacity(20), Instant::now());
