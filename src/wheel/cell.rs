@@ -15,7 +15,7 @@ pub struct Key {
 
 #[derive(Clone)]
 pub(super) struct Timer<T> {
-    /// Rises with each insertion: both the key's generation and the order of equal deadlines.
+    /// The rank counts insertions. It is the key's generation, and it orders equal deadlines.
     pub(super) rank: NonZeroU64,
     pub(super) deadline: u64,
     pub(super) value: T,
@@ -30,98 +30,84 @@ impl<T> Timer<T> {
 
     #[inline(always)]
     pub(super) fn order(&self) -> Order {
-        u128::from(self.deadline) << 64 | u128::from(self.rank.get())
+        (self.deadline, self.rank.get())
     }
 }
 
-/// What timers are ordered by: the deadline and then the rank, as one number.
-pub(super) type Order = u128;
+/// Timers expire in the order of this pair, which is the deadline and the rank.
+pub(super) type Order = (u64, u64);
 
-#[inline(always)]
-pub(super) fn deadline_of(order: Order) -> u64 {
-    (order >> 64) as u64
-}
-
-/// Where a cell's one reminder is. It is kept while the cell is free, for the next timer to use.
+/// The location of a cell's index in a slot's list.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Reminder {
-    /// The slot's number, and in the top bit whether the reminder is fresh.
-    slot: u32,
-    /// The position in the slot's list, or the time of the item in the ready queue.
+    /// The top bit says whether the reminder is fresh, and the rest is the slot's number.
+    pub(super) bits: u32,
     pub(super) place: u32,
 }
 
 impl Reminder {
-    const FRESH: u32 = 1 << 31;
-    /// The cell has no reminder. No slot has this number.
-    pub(super) const NONE: Self = Self::ready(0).stale();
-
-    /// Stands for a timer's item in the ready queue, which has this time.
-    #[inline(always)]
-    pub(super) const fn ready(time: u32) -> Self {
-        Self::fresh(!Self::FRESH, time)
-    }
+    pub(super) const FRESH: u32 = 1 << 31;
+    /// The cell is in no list. No slot has this number.
+    pub(super) const NONE: Self = Self {
+        bits: !Self::FRESH,
+        place: 0,
+    };
 
     #[inline(always)]
-    pub(super) const fn fresh(slot: u32, place: u32) -> Self {
-        let slot = slot | Self::FRESH;
-        Self { slot, place }
-    }
-
-    #[inline(always)]
-    pub(super) const fn stale(self) -> Self {
-        let slot = self.slot();
-        Self { slot, ..self }
-    }
-
-    #[inline(always)]
-    pub(super) fn is_in_slot(self) -> bool {
-        self.slot() != Self::NONE.slot
+    pub(super) fn is_none(self) -> bool {
+        self.bits == Self::NONE.bits
     }
 
     /// Whether the timer has been neither cancelled nor reset since the reminder was filed.
     #[inline(always)]
     pub(super) fn is_fresh(self) -> bool {
-        self.slot >= Self::FRESH
+        self.bits >= Self::FRESH
     }
 
     #[inline(always)]
-    pub(super) const fn slot(self) -> u32 {
-        self.slot & !Self::FRESH
+    pub(super) fn slot(self) -> u32 {
+        self.bits & !Self::FRESH
+    }
+
+    /// Marks the reminder as stale, and returns it as it was.
+    #[inline(always)]
+    pub(super) fn make_stale(&mut self) -> Self {
+        let before = *self;
+        self.bits = self.slot();
+        before
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Cell<T> {
     pub(super) timer: Option<Timer<T>>,
+    /// A free cell keeps its reminder for the next timer to use.
     pub(super) reminder: Reminder,
 }
 
 impl<T> Default for Cell<T> {
     fn default() -> Self {
-        Self {
-            timer: None,
-            reminder: Reminder::NONE,
-        }
+        let (timer, reminder) = (None, Reminder::NONE);
+        Self { timer, reminder }
     }
 }
 
-/// Cells to a page.
+/// How many cells a page holds.
 pub(super) const PAGE: usize = 64;
 
 pub(super) type Cells<T> = Slab<Cell<T>, PAGE>;
 
 impl<T> Cells<T> {
-    /// The timer in a cell that is known to have one.
+    /// The timer at any index, if there is one.
     #[inline(always)]
-    pub(super) fn timer(&self, index: u32) -> &Timer<T> {
-        self[index].timer.as_ref().expect("the cell has a timer")
+    pub(super) fn timer(&self, index: u32) -> Option<&Timer<T>> {
+        self.get(index)?.timer.as_ref()
     }
 
-    /// The timer at any index, with its key and deadline.
+    /// The key, deadline and value of the timer at any index, if there is one.
     #[inline(always)]
     pub(super) fn at(&self, index: u32) -> Option<(Key, u64, &T)> {
-        let timer = self.get(index)?.timer.as_ref()?;
+        let timer = self.timer(index)?;
         Some((timer.key(index), timer.deadline, &timer.value))
     }
 }

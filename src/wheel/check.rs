@@ -2,7 +2,7 @@
 //!
 //! The seeded test below and the fuzz target both feed [`Wheel::check_against_model`].
 
-use super::{Key, Wheel, schedule::CROWD, slots::TICK};
+use super::{Key, Wheel, cell::Order, schedule::CROWD, slots::TICK};
 use alloc::{collections::BTreeMap, vec::Vec};
 
 /// A wheel whose values are insertion numbers, and what it should hold.
@@ -129,7 +129,7 @@ impl Wheel<usize> {
     /// Runs the operations on a wheel and on a sorted map, and panics if they ever disagree.
     #[doc(hidden)]
     pub fn check_against_model(start: u64, operations: impl IntoIterator<Item = (u8, u64)>) {
-        let wheel = Self::starting_at(start);
+        let wheel = Self::new();
         let mut pair = Pair {
             wheel,
             model: BTreeMap::new(),
@@ -152,44 +152,41 @@ impl Wheel<usize> {
 
 impl<T> Wheel<T> {
     pub(super) fn check_invariants(&self) {
-        let (cells, schedule) = (&self.cells, &self.schedule);
+        let (schedule, cells) = (&self.schedule, &self.schedule.cells);
         let (slots, ready) = (&schedule.slots, &schedule.ready);
-        let orders = (ready.items.iter().rev()).map(|&item| {
-            let reminder = cells[item.index].reminder;
-            assert!(reminder.is_fresh() && !reminder.is_in_slot());
-            cells.timer(item.index).order()
-        });
-        assert!(orders.chain([ready.limit]).is_sorted());
-        assert_eq!(ready.items.is_empty(), ready.limit == 0);
+        assert!(ready.iter().rev().is_sorted_by_key(|entry| entry.order));
+        assert!(ready.len() <= 2 * CROWD as usize && !slots.exhausted);
+        let live = ready.iter().filter(|entry| entry.is_live(cells));
+        let mut live: Vec<_> = live.map(|entry| entry.index).collect();
+        live.dedup();
+        assert!(live.iter().all(|&index| cells[index].reminder.is_none()));
 
         // Every timer in a list comes after the ready ones, and after the fresh ones of earlier lists.
-        let (mut floor, mut reminders) = (ready.limit, ready.items.len());
+        let mut floor: Order = ready.first().map_or((0, 0), |latest| latest.order);
+        let mut reminders = live.len();
         for (id, slot) in slots.lists() {
-            assert!(schedule.bound <= slot.min && slot.list.len > 0);
+            assert!(slots.bound <= slot.min && slot.list.len() > 0);
             assert!(slot.fresh > 0 || id == schedule.spared);
-            assert!(slot.list.len <= 8 * CROWD || slot.list.len as usize <= self.capacity());
+            assert!(slot.list.len() <= 8 * CROWD || slot.list.len() as usize <= self.capacity());
             let (mut len, mut fresh, mut last) = (0, 0, floor);
-            for &index in slot.list.slices(&slots.chunks).flatten() {
+            for index in slot.list.iter(&slots.chunks) {
                 let cell = &cells[index];
                 assert_eq!(cell.reminder.slot(), id);
                 if let Some(timer) = &cell.timer {
                     assert!(slot.min <= timer.deadline && floor < timer.order());
                 }
                 if cell.reminder.is_fresh() {
-                    last = last.max(cells.timer(index).order());
+                    last = last.max(cells.timer(index).unwrap().order());
                     fresh += 1;
                 }
                 len += 1;
             }
-            assert_eq!((len, fresh), (slot.list.len, slot.fresh));
+            assert_eq!((len, fresh), (slot.list.len(), slot.fresh));
             (floor, reminders) = (last, reminders + len as usize);
         }
-        for cell in cells.indices().filter_map(|index| cells.get(index)) {
-            let has_reminder = cell.reminder.is_in_slot() || cell.reminder.is_fresh();
-            assert!(has_reminder || cell.timer.is_none());
-            reminders -= usize::from(has_reminder);
-        }
-        assert_eq!(reminders, 0);
+        let all = cells.indices().filter_map(|index| cells.get(index));
+        let in_use = all.filter(|cell| cell.timer.is_some() || !cell.reminder.is_none());
+        assert_eq!(reminders, in_use.count());
     }
 }
 

@@ -1,9 +1,7 @@
 //! Iterators over a wheel's timers.
 
-use super::{
-    cell::{Cell, Cells, Key, PAGE},
-    slab,
-};
+use super::cell::{Cell, Cells, Key, PAGE};
+use super::slab;
 use core::{fmt, iter::FusedIterator, ops::Range};
 
 /// Every timer's key, deadline and value, from [`Wheel::iter`](super::Wheel::iter).

@@ -15,7 +15,7 @@ mod slots;
 pub use cell::Key;
 pub use iter::{IntoIter, Iter, IterMut};
 
-use cell::{Cells, Reminder, Timer};
+use cell::Timer;
 use core::{fmt, mem, num::NonZeroU64};
 use schedule::Schedule;
 
@@ -46,8 +46,7 @@ pub const MAX_TIMERS: usize = (1 << 30) - 1;
 /// assert_eq!(wheel.pop_expired(2_500_000), Some("retry"));
 /// ```
 pub struct Wheel<T> {
-    cells: Cells<T>,
-    schedule: Schedule,
+    schedule: Schedule<T>,
     /// The rank of the next timer. At one insertion a nanosecond it needs 63 bits for 292 years.
     rank: NonZeroU64,
 }
@@ -56,17 +55,15 @@ impl<T> Wheel<T> {
     /// An empty wheel. It allocates nothing yet.
     pub const fn new() -> Self {
         Self {
-            cells: Cells::new(),
             schedule: Schedule::new(),
             rank: NonZeroU64::MIN,
         }
     }
 
-    /// An empty wheel for a clock that now reads `now`, such as nanoseconds since the Unix epoch.
+    /// The same as [`new`](Self::new): the argument is ignored.
     ///
-    /// This is the same as [`new`](Self::new), since a wheel is equally fast from any origin.
-    pub const fn starting_at(now: u64) -> Self {
-        _ = now;
+    /// A wheel keeps no current time, so it needs no origin and is equally fast from any.
+    pub const fn starting_at(_now: u64) -> Self {
         Self::new()
     }
 
@@ -97,13 +94,13 @@ impl<T> Wheel<T> {
             too_many();
         }
         if capacity > self.capacity() {
-            self.set_capacity(capacity);
+            self.schedule.reserve(capacity);
         }
     }
 
     /// How many timers there is reserved room for. Beyond it, the wheel grows and shrinks as needed.
     pub fn capacity(&self) -> usize {
-        self.schedule.capacity
+        self.schedule.slots.capacity
     }
 
     /// Adds a timer. A deadline in the past is due at once.
@@ -114,22 +111,22 @@ impl<T> Wheel<T> {
     #[inline(always)]
     #[track_caller]
     pub fn insert(&mut self, deadline: u64, value: T) -> Key {
-        if self.len() == MAX_TIMERS {
-            too_many();
-        }
+        let index = match self.schedule.cells.reuse() {
+            Some(index) => index,
+            None if self.len() == MAX_TIMERS => too_many(),
+            None => self.schedule.cells.claim(),
+        };
         let rank = self.rank;
-        self.rank = rank.saturating_add(1);
-        let index = self.cells.claim();
-        let timer = Timer {
+        self.rank = rank.checked_add(1).expect("ranks last for centuries");
+        let cell = &mut self.schedule.cells[index];
+        // The cell is free, so there is nothing to drop.
+        mem::forget(cell.timer.replace(Timer {
             rank,
             deadline,
             value,
-        };
-        let (cell, order) = (&mut self.cells[index], timer.order());
-        // The cell is free, so there is nothing to drop.
-        mem::forget(cell.timer.replace(timer));
-        if !self.schedule.comes_by(cell.reminder, deadline) {
-            self.schedule.renew(&mut self.cells, index, order);
+        }));
+        if !self.schedule.slots.comes_by(cell.reminder, deadline) {
+            self.schedule.file(index, (deadline, rank.get()));
         }
         Key { rank, index }
     }
@@ -158,14 +155,11 @@ impl<T> Wheel<T> {
     /// Removes a timer and returns its value, or `None` if the key is stale.
     #[inline(always)]
     pub fn cancel(&mut self, key: Key) -> Option<T> {
-        let cell = self.cells.get_mut(key.index)?;
+        let cell = self.schedule.cells.get_mut(key.index)?;
         let timer = cell.timer.take_if(|timer| timer.rank == key.rank)?;
-        let reminder = cell.reminder;
-        cell.reminder = reminder.stale();
-        (self.schedule).note_stale(&mut self.cells, key.index, reminder);
-        if self.cells.release(key.index) {
-            self.schedule.drop_page(&mut self.cells, key.index);
-        }
+        let reminder = cell.reminder.make_stale();
+        self.schedule.note_stale(reminder);
+        self.schedule.release(key.index);
         Some(timer.value)
     }
 
@@ -182,20 +176,19 @@ impl<T> Wheel<T> {
     /// ```
     #[inline]
     pub fn reset(&mut self, key: Key, deadline: u64) -> bool {
-        let Some(cell) = self.cells.get_mut(key.index) else {
+        let Some(cell) = self.schedule.cells.get_mut(key.index) else {
             return false;
         };
         let Some(timer) = cell.timer.as_mut().filter(|timer| timer.rank == key.rank) else {
             return false;
         };
         timer.deadline = deadline;
-        let (order, reminder) = (timer.order(), cell.reminder);
         // At the slot's very `min`, the timer's old rank could put it before the slot.
-        if deadline == 0 || !self.schedule.comes_by(reminder, deadline - 1) {
-            self.schedule.reschedule(&mut self.cells, key.index, order);
-        } else if reminder.is_fresh() {
-            cell.reminder = reminder.stale();
-            (self.schedule).note_stale(&mut self.cells, key.index, reminder);
+        if deadline > 0 && self.schedule.slots.comes_by(cell.reminder, deadline - 1) {
+            let reminder = cell.reminder.make_stale();
+            self.schedule.note_stale(reminder);
+        } else {
+            self.schedule.file(key.index, (deadline, key.rank.get()));
         }
         true
     }
@@ -211,14 +204,10 @@ impl<T> Wheel<T> {
     /// Like [`pop_expired`](Self::pop_expired), with the timer's key and deadline.
     #[inline(always)]
     pub fn pop_expired_entry(&mut self, now: u64) -> Option<(Key, u64, T)> {
-        let index = self.schedule.first_due(&mut self.cells, now)?;
+        let index = self.schedule.first_due(now)?;
         self.schedule.ready.pop();
-        let cell = &mut self.cells[index];
-        cell.reminder = Reminder::NONE;
-        let timer = cell.timer.take().expect("a ready cell has a timer");
-        if self.cells.release(index) {
-            self.schedule.drop_page(&mut self.cells, index);
-        }
+        let timer = self.schedule.cells[index].timer.take()?;
+        self.schedule.release(index);
         Some((timer.key(index), timer.deadline, timer.value))
     }
 
@@ -230,8 +219,9 @@ impl<T> Wheel<T> {
     #[inline]
     pub fn next_deadline(&self) -> Option<u64> {
         match self.len() {
-            0 | 1 => self.peek().map(|(_, deadline, _)| deadline),
-            _ => self.schedule.lower_bound(&self.cells),
+            0 => None,
+            1 => self.peek().map(|(_, deadline, _)| deadline),
+            _ => self.schedule.lower_bound(),
         }
     }
 
@@ -240,16 +230,13 @@ impl<T> Wheel<T> {
     /// This searches the earliest slot, which may hold a few thousand timers, so prefer
     /// [`next_deadline`](Self::next_deadline) for deciding how long to sleep.
     pub fn peek(&self) -> Option<(Key, u64, &T)> {
-        if self.is_empty() {
-            return None;
-        }
-        self.at(self.schedule.earliest(&self.cells)?)
+        self.at(self.schedule.earliest()?)
     }
 
     /// The number of timers.
     #[inline]
     pub fn len(&self) -> usize {
-        self.cells.len()
+        self.schedule.cells.len()
     }
 
     /// Whether there are no timers.
@@ -261,27 +248,29 @@ impl<T> Wheel<T> {
     /// A timer's value, or `None` if the key is stale.
     #[inline]
     pub fn get(&self, key: Key) -> Option<&T> {
-        self.timer(key).map(|timer| &timer.value)
+        let (found, _, value) = self.at(key.index)?;
+        (found == key).then_some(value)
     }
 
     /// A timer's value, or `None` if the key is stale.
     #[inline]
     pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
-        let timer = self.cells.get_mut(key.index)?.timer.as_mut()?;
+        let timer = self.schedule.cells.get_mut(key.index)?.timer.as_mut()?;
         (timer.rank == key.rank).then_some(&mut timer.value)
     }
 
     /// A timer's deadline, or `None` if the key is stale.
     #[inline]
     pub fn deadline(&self, key: Key) -> Option<u64> {
-        self.timer(key).map(|timer| timer.deadline)
+        let (found, deadline, _) = self.at(key.index)?;
+        (found == key).then_some(deadline)
     }
 
     /// Every timer's key, deadline and value, in no particular order.
     pub fn iter(&self) -> Iter<'_, T> {
         Iter {
-            cells: &self.cells,
-            indices: self.cells.indices(),
+            cells: &self.schedule.cells,
+            indices: self.schedule.cells.indices(),
             len: self.len(),
         }
     }
@@ -299,17 +288,15 @@ impl<T> Wheel<T> {
     pub fn iter_mut(&mut self) -> IterMut<'_, T> {
         IterMut {
             len: self.len(),
-            cells: self.cells.iter_mut(),
+            cells: self.schedule.cells.iter_mut(),
         }
     }
 
     /// Cancels the timers for which `keep`, given the key, deadline and value, returns false.
     pub fn retain(&mut self, mut keep: impl FnMut(Key, u64, &mut T) -> bool) {
-        for index in self.cells.indices().rev() {
-            let cell = self.cells.get_mut(index);
-            if let Some(timer) = cell.and_then(|cell| cell.timer.as_mut()) {
-                let key = timer.key(index);
-                if !keep(key, timer.deadline, &mut timer.value) {
+        for index in self.schedule.cells.indices().rev() {
+            if let Some((key, deadline, _)) = self.at(index) {
+                if self.get_mut(key).is_some_and(|it| !keep(key, deadline, it)) {
                     self.cancel(key);
                 }
             }
@@ -323,38 +310,27 @@ impl<T> Wheel<T> {
 
     /// Gives up the reserved capacity and all other memory that no timer uses. Keys stay valid.
     pub fn shrink_to_fit(&mut self) {
-        self.set_capacity(0);
-        self.schedule.trim(&mut self.cells);
+        self.schedule.reserve(0);
+        self.schedule.trim();
     }
 
     /// The timer stored at an index, whichever it is.
     #[inline(always)]
     pub(crate) fn at(&self, index: u32) -> Option<(Key, u64, &T)> {
-        self.cells.at(index)
+        self.schedule.cells.at(index)
     }
 
     /// Whether `pop_expired` would return a timer.
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn has_expired(&mut self, now: u64) -> bool {
-        self.schedule.first_due(&mut self.cells, now).is_some()
+        self.schedule.first_due(now).is_some()
     }
 
     /// How many timers have ever been inserted.
     #[cfg(feature = "std")]
     pub(crate) fn inserted(&self) -> u64 {
         self.rank.get() - 1
-    }
-
-    #[inline(always)]
-    fn timer(&self, key: Key) -> Option<&Timer<T>> {
-        let timer = self.cells.get(key.index)?.timer.as_ref()?;
-        (timer.rank == key.rank).then_some(timer)
-    }
-
-    fn set_capacity(&mut self, capacity: usize) {
-        self.cells.reserve(capacity);
-        self.schedule.reserve(capacity);
     }
 }
 
@@ -373,13 +349,9 @@ impl<T> Default for Wheel<T> {
 /// The clone has the same capacity, and the original's keys name the same timers in it.
 impl<T: Clone> Clone for Wheel<T> {
     fn clone(&self) -> Self {
-        let mut clone = Self {
-            cells: self.cells.clone(),
-            schedule: self.schedule.clone(),
-            rank: self.rank,
-        };
-        clone.set_capacity(self.capacity());
-        clone
+        let (mut schedule, rank) = (self.schedule.clone(), self.rank);
+        schedule.reserve(self.capacity());
+        Self { schedule, rank }
     }
 }
 
@@ -389,9 +361,9 @@ impl<T> IntoIterator for Wheel<T> {
 
     fn into_iter(self) -> IntoIter<T> {
         IntoIter {
-            indices: self.cells.indices(),
+            indices: self.schedule.cells.indices(),
             len: self.len(),
-            cells: self.cells,
+            cells: self.schedule.cells,
         }
     }
 }

@@ -1,389 +1,325 @@
-//! Keeps the cells in order of deadline: files reminders, cascades slots and fills the ready queue.
+//! Keeps the timers in order: it files reminders, cascades slots and fills the ready queue.
 //!
 //! A reminder tells the wheel to look at a cell when its slot is due. Cancelling a timer, or
-//! resetting it to later, only marks its reminder as stale, and the next timer in the same cell
-//! keeps that reminder unless it needs an earlier one. When a slot is emptied, the reminders of
-//! free cells are dropped and the rest are filed again by their timers' present deadlines.
+//! resetting it to later, only marks its reminder as stale. The next timer in the same cell keeps
+//! that reminder unless it needs an earlier one. When a slot is emptied, the reminders of free
+//! cells are dropped and the rest are filed again by their timers' present deadlines.
 //!
 //! Three rules bound the work of any one call, however many timers there are:
-//! - A slot cascades as soon as it has more than `CROWD` reminders, so no list is long.
+//! - A slot cascades when it has more than `CROWD` reminders, so no list is long.
 //! - A slot that is left with only stale reminders is emptied, unless it is the latest to become
 //!   so. The earliest timer is therefore in one of the first two lists.
 //! - A cell has at most one reminder, so there are never more reminders than cells.
 //!
-//! Every timer in the ready queue comes before every timer in the slots.
+//! A timer without a reminder is in the ready queue, and comes before every timer that has one.
 
-use super::{
-    cell::{Cells, Order, Reminder, Timer, deadline_of},
-    list::{CHUNK, List},
-    ready::{Item, Ready},
-    slab::NONE,
-    slots::{Slot, Slots, TICK},
-};
+use super::cell::{Cells, Order, Reminder, Timer};
+use super::list::CHUNK;
+use super::ready::{self, Entry};
+use super::slab::NONE;
+use super::slots::{Slot, Slots, TICK};
+use alloc::vec::Vec;
 use core::mem;
 
-/// The most reminders that a slot holds without cascading. Moving them takes well under a
-/// millisecond even if every cell misses the cache. Tests reach that state sooner.
+/// A slot with more reminders than this cascades. Moving them takes well under a millisecond even
+/// if every cell misses the cache. Tests use a smaller number to get there sooner.
 pub(super) const CROWD: u32 = if cfg!(any(test, fuzzing)) { 128 } else { 4096 };
-/// A lap of level 0, which is the width of a slot of level 1.
+/// This is the width of a slot of level 1.
 const LAP: u64 = 64 * TICK;
+/// While there are short timers, so many slots of level 1 cascade ahead of their time.
+const EARLY_SLOTS: usize = 16;
 
 #[derive(Clone)]
-pub(super) struct Schedule {
+pub(super) struct Schedule<T> {
+    pub(super) cells: Cells<T>,
     pub(super) slots: Slots,
-    pub(super) ready: Ready,
-    /// At most every slot's `min`.
-    pub(super) bound: u64,
-    /// The one slot that may hold only stale reminders. Sparing it lets a timeout that is started
-    /// and cancelled over and over keep its reminder.
+    /// The ready queue has its earliest entry last, so that removing it moves nothing.
+    pub(super) ready: Vec<Entry>,
+    /// This one slot may hold only stale reminders. Sparing it lets a timeout that is started and
+    /// cancelled over and over keep its reminder.
     pub(super) spared: u32,
-    /// The slot to cascade next, and its length when it was last found to be above `CROWD`.
-    crowded: (u32, u32),
-    /// For how many more slots of level 1 `sorts_whole` says no.
-    backoff: u32,
-    /// Nothing may be allocated while there are at most so many timers.
-    pub(super) capacity: usize,
-    /// Whether a timer is without a reminder because the reserved memory ran out.
-    exhausted: bool,
-    /// How many reminders have been read, for tests that bound the work of a call.
+    /// Sorting a slot of level 1 whole is faster than cascading it, unless short timers then join
+    /// the long queue. So level 1 cascades for as many timers as their insertions have moved.
+    pub(super) backoff: usize,
+    /// Tests bound the work of a call by the number of reminders that it reads.
     #[cfg(test)]
     pub(super) work: core::cell::Cell<u64>,
 }
 
-impl Schedule {
+impl<T> Schedule<T> {
     pub(super) const fn new() -> Self {
         Self {
+            cells: Cells::new(),
             slots: Slots::new(),
-            ready: Ready::new(),
-            bound: u64::MAX,
+            ready: Vec::new(),
             spared: NONE,
-            crowded: (NONE, CROWD),
             backoff: 0,
-            capacity: 0,
-            exhausted: false,
             #[cfg(test)]
             work: core::cell::Cell::new(0),
         }
     }
 
-    /// Whether a reminder comes up no later than `time`.
-    #[inline(always)]
-    pub(super) fn comes_by(&self, reminder: Reminder, time: u64) -> bool {
-        (self.slots.get(reminder.slot())).is_some_and(|slot| slot.min <= time)
-    }
-
     /// Accounts for a timer that was cancelled or reset while it had this reminder.
     #[inline(always)]
-    pub(super) fn note_stale<T>(&mut self, cells: &mut Cells<T>, index: u32, reminder: Reminder) {
-        let Some(slot) = self.slots.get_mut(reminder.slot()) else {
-            return self.ready.remove(index, reminder.place);
-        };
-        // Whether the reminder was fresh is hard to predict, so there is no branch on it.
-        let was_fresh = u32::from(reminder.is_fresh());
-        slot.fresh -= was_fresh;
-        if slot.fresh < was_fresh {
-            self.spare(cells, reminder.slot());
+    pub(super) fn note_stale(&mut self, reminder: Reminder) {
+        if self.slots.note_stale(reminder) {
+            self.spare(reminder.slot());
         }
     }
 
     /// Spares a slot that has only stale reminders, and empties the one that was spared before.
     #[inline(never)]
-    fn spare<T>(&mut self, cells: &mut Cells<T>, id: u32) {
+    fn spare(&mut self, id: u32) {
         let before = mem::replace(&mut self.spared, id);
-        let slot = self.slots.get(before);
-        if before != id && slot.is_some_and(|slot| slot.fresh == 0 && slot.list.len > 0) {
-            self.refile(cells, before);
-            self.settle(cells);
+        if before != id && self.slots.get(before).is_some_and(|slot| slot.fresh == 0) {
+            self.cascade(before);
+            self.settle();
         }
     }
 
-    /// Gives a timer a fresh reminder, in place of any stale one that its cell has.
-    #[inline(never)]
-    pub(super) fn renew<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
-        if cells[index].reminder.is_in_slot() {
-            self.unfile(cells, index);
-        }
-        self.file(cells, index, order);
-        self.settle(cells);
-    }
-
-    /// Gives a timer a fresh reminder after a reset, if it is ready or its reminder is now too late.
-    #[inline(never)]
-    pub(super) fn reschedule<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
-        let old = cells[index].reminder;
-        // Sparing a slot can move reminders, so it waits until this timer has its new one.
-        let slot = self.slots.get_mut(old.slot());
-        let all_stale = slot.is_some_and(|slot| {
-            slot.fresh -= u32::from(old.is_fresh());
-            slot.fresh == 0 && slot.list.len > 1
-        });
-        if !old.is_in_slot() {
-            self.ready.remove(index, old.place);
-        }
-        self.renew(cells, index, order);
-        if all_stale {
-            self.spare(cells, old.slot());
-        }
-    }
-
-    /// Removes a cell's reminder, if it has one in a slot. It must not be counted as fresh.
-    #[inline(never)]
-    fn unfile<T>(&mut self, cells: &mut Cells<T>, index: u32) {
-        let reminder = cells[index].reminder;
-        if reminder.is_in_slot() {
-            let moved = self.slots.remove(reminder);
-            cells[moved].reminder.place = reminder.place;
-            cells[index].reminder = Reminder::NONE;
-        }
-    }
-
-    /// Files a timer that has no reminder. The caller calls `settle` when it has filed them all.
+    /// Files a timer by its present deadline, and removes the reminder that its cell had before.
     #[inline(always)]
-    fn file<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
-        if order <= self.ready.limit {
-            return self.file_as_ready(cells, index, order);
-        }
-        self.bound = self.bound.min(deadline_of(order));
-        let filed = self.slots.push(index, order, cells.len() > self.capacity);
-        let Some((reminder, len)) = filed else {
-            return self.exhausted = true;
+    pub(super) fn file(&mut self, index: u32, order: Order) {
+        let is_ready = (self.ready.first()).is_some_and(|latest| order <= latest.order);
+        let new = if is_ready && self.join_ready(Entry { order, index }) {
+            None
+        } else {
+            self.slots.push(index, order, || self.cells.len())
         };
-        cells[index].reminder = reminder;
-        if len > self.crowded.1 {
-            self.crowded = (reminder.slot(), len);
+        let cell = &mut self.cells[index];
+        let old = mem::replace(&mut cell.reminder, new.unwrap_or(Reminder::NONE));
+        if !old.is_none() {
+            self.unfile(old);
+        }
+        if self.slots.grown.is_some() || self.slots.exhausted {
+            self.settle();
         }
     }
 
+    /// Removes a reminder that its cell no longer names.
+    #[inline(never)]
+    fn unfile(&mut self, reminder: Reminder) {
+        let all_stale = self.slots.note_stale(reminder);
+        self.slots.remove(reminder, &mut self.cells);
+        if all_stale {
+            self.spare(reminder.slot());
+        }
+    }
+
+    /// Inserts an entry into the ready queue. That takes linear time, so if the queue is long, this
+    /// moves its timers back to the slots instead and returns false.
     #[cold]
-    fn file_as_ready<T>(&mut self, cells: &mut Cells<T>, index: u32, order: Order) {
-        cells[index].reminder = Reminder::ready(self.ready.insert(index, order, cells));
-        // Inserting takes linear time, so a queue that grows long goes back to the slots.
-        if self.ready.items.len() > 2 * CROWD as usize {
-            self.ready.limit = 0;
-            while let Some(index) = self.ready.pop() {
-                self.file(cells, index, cells.timer(index).order());
+    fn join_ready(&mut self, entry: Entry) -> bool {
+        if self.ready.len() < longest_queue(self.cells.len()) {
+            let at = self.ready.partition_point(|it| it.order > entry.order);
+            self.backoff = self.backoff.saturating_add(self.ready.len() - at);
+            self.ready.insert(at, entry);
+            return true;
+        }
+        while let Some(entry) = self.ready.pop() {
+            // A timer that was reset to the same deadline has two entries.
+            if entry.is_live(&self.cells) && self.cells[entry.index].reminder.is_none() {
+                self.refile(&[entry.index]);
+            }
+        }
+        false
+    }
+
+    /// Restores the rules after timers have been filed. To keep the call short, only the longest
+    /// list cascades. Any other crowded one waits until it grows again.
+    #[inline(never)]
+    fn settle(&mut self) {
+        let grown = self.slots.grown.take().map_or(NONE, |(_, id)| id);
+        if (self.slots.get(grown)).is_some_and(|slot| self.is_crowded(slot)) {
+            self.cascade(grown);
+        }
+        self.rebuild_if_exhausted();
+    }
+
+    fn is_crowded(&self, slot: &Slot) -> bool {
+        // A slot that is going to cascade anyway does so early, so later timers are filed only once.
+        let is_near = slot.max - self.slots.bound < EARLY_SLOTS as u64 * LAP;
+        let early = self.backoff > 0 && is_near && slot.max - slot.min >= TICK;
+        slot.list.len() > if early { CHUNK as u32 - 1 } else { CROWD }
+    }
+
+    /// Empties a slot and files its timers again, in a lower level if most of them are fresh.
+    fn cascade(&mut self, id: u32) {
+        let slot = *self.slots.get(id).expect("the slot has a list");
+        let mostly_fresh = slot.fresh > (slot.list.len() / 2).max(1);
+        let mut list = if mostly_fresh && (slot.min < slot.max || slot.list.len() > CROWD) {
+            self.slots.split(id, self.span(slot), self.cells.len())
+        } else {
+            self.slots.take(id)
+        };
+        let mut buffer = [0; CHUNK];
+        while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
+            self.refile(indices);
+        }
+    }
+
+    /// The first and the last of a slot's fresh timers. Ranks matter only if they share a deadline.
+    fn span(&self, slot: Slot) -> [Order; 2] {
+        if slot.min < slot.max {
+            return [(slot.min, 0), (slot.max, 0)];
+        }
+        let cells = (slot.list.iter(&self.slots.chunks)).map(|index| &self.cells[index]);
+        let fresh = cells.filter(|cell| cell.reminder.is_fresh());
+        let ranks = fresh.filter_map(|cell| Some(cell.timer.as_ref()?.rank.get()));
+        let span = ranks.fold([u64::MAX, 0], |[a, b], rank| [a.min(rank), b.max(rank)]);
+        span.map(|rank| (slot.min, rank))
+    }
+
+    /// Gives new reminders to cells that are in no list. Free cells get none.
+    #[inline(never)]
+    fn refile(&mut self, indices: &[u32]) {
+        self.count(indices.len());
+        let timers = self.cells.len();
+        for &index in indices {
+            let cell = &mut self.cells[index];
+            let order = cell.timer.as_ref().map(Timer::order);
+            let filed = order.and_then(|order| self.slots.push(index, order, || timers));
+            cell.reminder = filed.unwrap_or(Reminder::NONE);
+        }
+    }
+
+    /// Starts afresh if stale reminders or sparse rings have used up the reserved memory. That
+    /// takes rare patterns of deadlines, and is the one step that costs in proportion to all timers.
+    fn rebuild_if_exhausted(&mut self) {
+        if self.slots.exhausted {
+            self.slots.clear();
+            self.ready.clear();
+            for index in self.cells.indices() {
+                if self.cells.get(index).is_some() {
+                    self.refile(&[index]);
+                }
             }
         }
     }
 
-    /// Files a slot's timers again, by their present deadlines.
-    fn refile<T>(&mut self, cells: &mut Cells<T>, id: u32) {
-        let list = self.slots.take(id);
-        self.distribute(cells, list, 0);
+    /// The index of the earliest timer, if it is due. It is then at the front of the ready queue.
+    #[inline(always)]
+    pub(super) fn first_due(&mut self, now: u64) -> Option<u32> {
+        loop {
+            match self.ready.last() {
+                Some(entry) if !entry.is_live(&self.cells) => _ = self.ready.pop(),
+                Some(entry) => return (entry.order.0 <= now).then_some(entry.index),
+                None if self.slots.bound > now => return None,
+                None => self.advance(now)?,
+            }
+        }
     }
 
-    /// Appends a list's timers up to `last` to the ready queue, files the rest, and drops the
-    /// reminders of free cells.
+    /// Empties slots until some timers are ready, or returns `None` when no more slots are due.
     #[inline(never)]
-    fn distribute<T>(&mut self, cells: &mut Cells<T>, mut list: List, last: Order) {
-        self.count(list.len);
-        let mut buffer = [0; CHUNK];
-        let (mut ready, mut rest) = ([Item::default(); CHUNK], [0; CHUNK]);
+    fn advance(&mut self, now: u64) -> Option<()> {
+        self.settle();
+        while self.ready.is_empty() {
+            let earliest = self.slots.lists().next().map(|(id, &slot)| (id, slot));
+            self.slots.bound = earliest.map_or(u64::MAX, |(_, slot)| slot.min);
+            let (id, slot) = earliest.filter(|(_, slot)| slot.min <= now)?;
+            let (len, span) = (slot.list.len(), slot.max - slot.min);
+            self.backoff = self.backoff.saturating_sub(len as usize);
+            // A slot with one deadline may cover only some ranks, so its stale reminders must be
+            // filed again first. For other slots that is just faster when nearly all are stale.
+            let too_stale = slot.fresh < if span == 0 { len } else { len / 8 };
+            if span >= LAP || too_stale || self.is_crowded(&slot) {
+                self.cascade(id);
+            } else {
+                self.make_ready(id, slot);
+            }
+            self.rebuild_if_exhausted();
+        }
+        Some(())
+    }
+
+    /// Sorts a slot's timers into the empty ready queue, except those that have moved beyond it.
+    fn make_ready(&mut self, id: u32, slot: Slot) {
+        let mut list = self.slots.take(id);
+        let (mut buffer, mut rest) = ([0; CHUNK], [0; CHUNK]);
+        let mut due = [Entry::default(); CHUNK];
         while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
             // This loop is short and has no unpredictable branch, so its cache misses overlap.
-            let (mut ready_len, mut rest_len) = (0, 0);
+            let (mut due_len, mut rest_len) = (0, 0);
             for &index in indices.iter().rev() {
-                let cell = &mut cells[index];
-                let order = cell.timer.as_ref().map_or(Order::MAX, Timer::order);
-                let item = self.ready.item(index, order);
-                cell.reminder = Reminder::ready(item.time);
-                (ready[ready_len % CHUNK], rest[rest_len % CHUNK]) = (item, index);
-                ready_len += usize::from(order <= last);
-                rest_len += usize::from(order > last);
-            }
-            self.ready.items.extend_from_slice(&ready[..ready_len]);
-            for &index in &rest[..rest_len] {
-                match cells[index].timer.as_ref().map(Timer::order) {
-                    Some(order) => self.file(cells, index, order),
-                    None => cells[index].reminder = Reminder::NONE,
-                }
-            }
-        }
-    }
-
-    /// Ends a change. Cascading only the longest list keeps the call short, and any other crowded
-    /// one has its turn when it next grows.
-    #[inline(always)]
-    fn settle<T>(&mut self, cells: &mut Cells<T>) {
-        if self.crowded.0 != NONE {
-            self.cascade_crowded(cells);
-        }
-        if self.exhausted {
-            self.rebuild(cells);
-        }
-    }
-
-    #[cold]
-    fn cascade_crowded<T>(&mut self, cells: &mut Cells<T>) {
-        let (id, _) = mem::replace(&mut self.crowded, (NONE, CROWD));
-        let Some(&slot) = self.slots.get(id).filter(|slot| slot.list.len > CROWD) else {
-            return;
-        };
-        // A list that is mostly stale may not be crowded once it has been refiled.
-        if slot.fresh > CROWD / 2 {
-            self.cascade(cells, id, self.fresh_span(cells, slot.list));
-        } else {
-            self.refile(cells, id);
-        }
-    }
-
-    /// Moves a slot's reminders down to the level that tells its first and last timer apart.
-    fn cascade<T>(&mut self, cells: &mut Cells<T>, id: u32, (first, last): (Order, Order)) {
-        let grow = cells.len() > self.capacity;
-        match self.slots.split(id, first, last, grow) {
-            Some(list) => self.distribute(cells, list, 0),
-            None => self.exhausted = true,
-        }
-    }
-
-    /// The first and last of the timers whose reminders in a list are fresh.
-    fn fresh_span<T>(&self, cells: &Cells<T>, list: List) -> (Order, Order) {
-        let (mut first, mut last) = (Order::MAX, 0);
-        for &index in list.slices(&self.slots.chunks).flatten() {
-            let cell = &cells[index];
-            if let (Some(timer), true) = (&cell.timer, cell.reminder.is_fresh()) {
-                (first, last) = (first.min(timer.order()), last.max(timer.order()));
-            }
-        }
-        (first, last)
-    }
-
-    /// Starts afresh when stale reminders or sparse rings have used up the reserved memory. It
-    /// takes rare patterns of deadlines, and is the one step that costs in proportion to all timers.
-    #[cold]
-    fn rebuild<T>(&mut self, cells: &mut Cells<T>) {
-        self.count(cells.len() as u32);
-        self.slots.clear();
-        while self.ready.pop().is_some() {}
-        for index in cells.indices() {
-            if let Some(cell) = cells.get_mut(index) {
+                let cell = &mut self.cells[index];
                 cell.reminder = Reminder::NONE;
-                if let Some(order) = cell.timer.as_ref().map(|timer| timer.order()) {
-                    self.file(cells, index, order);
-                }
+                let order = cell.timer.as_ref().map_or((0, 0), Timer::order);
+                (due[due_len % CHUNK], rest[rest_len % CHUNK]) = (Entry { order, index }, index);
+                due_len += usize::from(cell.timer.is_some() & (order.0 <= slot.max));
+                rest_len += usize::from(order.0 > slot.max);
             }
+            self.ready.extend_from_slice(&due[..due_len]);
+            self.count(indices.len() - rest_len);
+            self.refile(&rest[..rest_len]);
         }
-        (self.crowded, self.exhausted) = ((NONE, CROWD), false);
-    }
-
-    /// The earliest timer, if it is due. It is then first in the ready queue.
-    #[inline(always)]
-    pub(super) fn first_due<T>(&mut self, cells: &mut Cells<T>, now: u64) -> Option<u32> {
-        if self.ready.items.is_empty() && self.bound <= now {
-            self.advance(cells, now);
-        }
-        (self.ready.first()).filter(|&index| cells.timer(index).deadline <= now)
-    }
-
-    /// Empties the slots that are due, until some timers are ready.
-    #[inline(never)]
-    fn advance<T>(&mut self, cells: &mut Cells<T>, now: u64) {
-        self.settle(cells);
-        while self.ready.items.is_empty() {
-            let earliest = self.slots.lists().next().map(|(id, &slot)| (id, slot));
-            self.bound = earliest.map_or(u64::MAX, |(_, slot)| slot.min);
-            let Some((id, slot)) = earliest.filter(|_| self.bound <= now) else {
-                return;
-            };
-            let span = slot.max - slot.min;
-            // With no two fresh timers to tell apart, refiling is enough to make `min` exact.
-            if slot.fresh == 0 || slot.fresh == 1 && span >= LAP {
-                self.refile(cells, id);
-            } else if span < TICK || span < LAP && self.sorts_whole(slot.fresh) {
-                self.make_ready(cells, id, slot);
-            } else {
-                let [first, last] = [slot.min, slot.max].map(|at| Order::from(at) << 64);
-                self.cascade(cells, id, (first, last));
-            }
-            if self.exhausted {
-                self.rebuild(cells);
-            }
-        }
-    }
-
-    /// Whether to sort a slot of level 1 without cascading it. That is faster, unless timers are so
-    /// short that many join or leave the ready queue while it drains.
-    fn sorts_whole(&mut self, len: u32) -> bool {
-        self.backoff = match mem::take(&mut self.ready.changes) > u64::from(len / 3) {
-            true => 32,
-            false => self.backoff.saturating_sub(1),
-        };
-        self.backoff == 0 || len <= 32
-    }
-
-    /// Sorts a slot's timers into the empty ready queue, but for those that have moved beyond it.
-    #[inline]
-    fn make_ready<T>(&mut self, cells: &mut Cells<T>, id: u32, slot: Slot) {
-        // A slot with one deadline may cover only some ranks, and a reused cell has a later one.
-        let last = match slot.min == slot.max && slot.fresh < slot.list.len {
-            true => self.fresh_span(cells, slot.list).1,
-            false => Order::from(slot.max) << 64 | Order::from(u64::MAX >> 1),
-        };
-        let list = self.slots.take(id);
-        self.ready.start = slot.min;
-        self.distribute(cells, list, last);
-        self.ready.sort((slot.max - slot.min) as u32, cells);
+        ready::sort(&mut self.ready, slot.min, slot.max);
     }
 
     /// The index of the earliest timer.
-    pub(super) fn earliest<T>(&self, cells: &Cells<T>) -> Option<u32> {
-        self.ready.first().or_else(|| {
-            let mut earliest = (Order::MAX, None);
-            for (_, slot) in self.slots.lists() {
-                self.count(slot.list.len);
-                for &index in slot.list.slices(&self.slots.chunks).flatten() {
-                    if let Some(timer) = &cells[index].timer {
-                        earliest = earliest.min((timer.order(), Some(index)));
-                    }
-                }
-                if slot.fresh > 0 {
-                    break;
-                }
-            }
-            earliest.1
-        })
+    pub(super) fn earliest(&self) -> Option<u32> {
+        if let Some(entry) = self.ready.iter().rfind(|it| it.is_live(&self.cells)) {
+            return Some(entry.index);
+        }
+        let stale = self.slots.lists().take_while(|(_, slot)| slot.fresh == 0);
+        let lists = self.slots.lists().take(stale.count() + 1);
+        let indices = lists.flat_map(|(_, slot)| slot.list.iter(&self.slots.chunks));
+        let indices = indices.inspect(|_| self.count(1));
+        let timers = indices.filter_map(|index| Some((self.cells.timer(index)?.order(), index)));
+        timers.min().map(|(_, index)| index)
     }
 
-    /// At most the earliest deadline, and exactly that if a timer is ready.
+    /// A time that is not after the earliest deadline.
     #[inline]
-    pub(super) fn lower_bound<T>(&self, cells: &Cells<T>) -> Option<u64> {
-        match self.ready.first() {
-            Some(index) => Some(cells.timer(index).deadline),
-            None => self.slots.lists().next().map(|(_, slot)| slot.min),
+    pub(super) fn lower_bound(&self) -> Option<u64> {
+        let ready = self.ready.last().map(|entry| entry.order.0);
+        ready.or_else(|| self.slots.lists().next().map(|(_, slot)| slot.min))
+    }
+
+    /// From now on, nothing allocates while there are at most so many timers.
+    pub(super) fn reserve(&mut self, timers: usize) {
+        // A crowd mostly needs one ring, and keeps it until the last of its timers has gone.
+        let rings = timers / CROWD as usize * 4 + EARLY_SLOTS.min(timers / CHUNK);
+        self.slots.reserve(timers, rings);
+        self.cells.reserve(timers);
+        (self.ready).reserve(longest_queue(timers).saturating_sub(self.ready.len()));
+    }
+
+    /// Frees a cell whose timer has been taken, and gives back the memory that is then unused.
+    #[inline(always)]
+    pub(super) fn release(&mut self, index: u32) {
+        if self.cells.release(index) {
+            self.drop_page(index);
         }
     }
 
-    /// From now on, nothing allocates while there are at most `capacity` timers.
-    pub(super) fn reserve(&mut self, capacity: usize) {
-        self.capacity = capacity;
-        // A crowd mostly needs one ring, and keeps it until the last of its timers has gone.
-        let spare_rings = capacity / CROWD as usize * 4;
-        self.slots.reserve(capacity, spare_rings);
-        self.ready.reserve(capacity);
-    }
-
-    /// Drops the empty page that holds a cell, and the reminders of its cells.
     #[cold]
-    pub(super) fn drop_page<T>(&mut self, cells: &mut Cells<T>, index: u32) {
-        Cells::<T>::page_of(index).for_each(|index| self.unfile(cells, index));
-        cells.drop_page(index);
-        if cells.has_shrunk() {
-            self.trim(cells);
+    fn drop_page(&mut self, index: u32) {
+        self.slots.evict_page(index, &mut self.cells);
+        self.cells.drop_page(index);
+        if self.cells.has_shrunk() {
+            self.trim();
         }
     }
 
     /// Gives back the memory that is neither used nor reserved.
-    pub(super) fn trim<T>(&mut self, cells: &mut Cells<T>) {
-        cells.trim(|cells, index| self.unfile(cells, index));
-        self.slots.trim(self.capacity > 0);
-        if self.capacity == 0 {
-            self.ready.items.shrink_to_fit();
+    pub(super) fn trim(&mut self) {
+        (self.cells).trim(|cells, index| self.slots.evict_page(index, cells));
+        self.slots.trim();
+        if self.slots.capacity == 0 {
+            self.ready.retain(|entry| entry.is_live(&self.cells));
+            self.ready.shrink_to_fit();
         }
     }
 
-    #[inline(always)]
-    fn count(&self, _reminders: u32) {
+    fn count(&self, _reminders: usize) {
         #[cfg(test)]
-        self.work.set(self.work.get() + u64::from(_reminders));
+        self.work.set(self.work.get() + _reminders as u64);
     }
+}
+
+/// The most entries that the ready queue keeps in a wheel of so many timers. It is also the room
+/// that sorting a slot needs.
+fn longest_queue(timers: usize) -> usize {
+    2 * timers.min(CROWD as usize)
 }

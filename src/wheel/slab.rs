@@ -1,15 +1,15 @@
 //! Storage in pages, which are given back as they empty.
 //!
-//! The pages with room form a stack, and a full page goes on top when a value leaves it. So a
-//! release followed by a claim mostly reuses the same value, and turnover drains the sparse pages.
+//! The pages that have room form a stack, and a full page goes on top when a value leaves it. New
+//! values therefore fill the fullest pages, and the sparse ones drain.
 
 use alloc::{boxed::Box, vec::Vec};
-use core::{iter, mem, ops::Range, slice};
+use core::{iter, mem, ops, ops::Range, slice};
 
-/// No index.
+/// This stands for no index.
 pub(super) const NONE: u32 = u32::MAX;
 
-/// Pages' worth of free room that is kept, so that a count that wavers does not allocate.
+/// So many pages' worth of free room is kept, so that a length that wavers does not allocate.
 const SPARE_PAGES: usize = 8;
 
 /// Values addressed by index, `N` to a page, where `N` is at most 64. A free value stays as its
@@ -17,14 +17,22 @@ const SPARE_PAGES: usize = 8;
 #[derive(Clone)]
 pub(super) struct Slab<V, const N: usize> {
     pages: Vec<Page<V, N>>,
-    /// For each page. Apart from `pages`, so that looking up a value touches less memory.
+    /// Each page's bookkeeping is kept apart, so that looking up a value touches less memory.
     rooms: Vec<Room>,
     /// The top of the stack of pages with room. A dropped page stays in it until it is on top.
     available: u32,
     /// The top of the stack of the other dropped pages.
     dropped: u32,
-    recent: Recent,
-    len: usize,
+    /// This free value and those in `recent` still count as claimed in their pages. Values mostly
+    /// come and go in turn, and this spares them the pages' bookkeeping. The fixed address of
+    /// `last` lets the processor overlap a cancel with the insert that follows it.
+    last: u32,
+    recent: [u32; 32],
+    recent_len: usize,
+    /// Whether to use `last` and `recent`. In a sparse slab they would keep pages from draining.
+    dense: bool,
+    /// How many values the pages count as claimed.
+    claimed: usize,
     /// How many values the allocated pages hold.
     allocated: usize,
     /// The most that `allocated` has been since the last `trim`.
@@ -33,69 +41,28 @@ pub(super) struct Slab<V, const N: usize> {
     reserved: usize,
 }
 
-/// A stack of free values that their pages still count as claimed. Values mostly come and go in
-/// turn, and this spares them the pages' bookkeeping.
-#[derive(Clone)]
-struct Recent {
-    /// The first to be reused, or `NONE`. Its fixed address lets a cancel and an insert overlap.
-    first: u32,
-    /// Room for the timers that expire in one tick of a busy wheel.
-    others: [u32; 32],
-    len: usize,
-}
+/// This is `None` once the page has been dropped.
+pub(super) struct Page<V, const N: usize>(Option<Box<[V; N]>>);
 
-impl Recent {
-    const EMPTY: Self = Self {
-        first: NONE,
-        others: [NONE; 32],
-        len: 0,
-    };
-
-    /// Returns whether there was room.
-    #[inline(always)]
-    fn push(&mut self, index: u32) -> bool {
-        if self.first == NONE {
-            self.first = index;
-        } else if let Some(place) = self.others.get_mut(self.len) {
-            *place = index;
-            self.len += 1;
-        } else {
-            return false;
-        }
-        true
+impl<V, const N: usize> Page<V, N> {
+    /// Builds the page on the heap, since with large values it would overflow the stack.
+    fn new(values: impl Iterator<Item = V>) -> Self {
+        Self(values.take(N).collect::<Box<[V]>>().try_into().ok())
     }
-
-    #[inline(always)]
-    fn pop(&mut self) -> Option<u32> {
-        if self.first != NONE {
-            return Some(mem::replace(&mut self.first, NONE));
-        }
-        let index = *self.others.get(self.len.wrapping_sub(1))?;
-        self.len -= 1;
-        Some(index)
-    }
-}
-
-/// `None` once it has been dropped.
-struct Page<V, const N: usize>(Option<Box<[V; N]>>);
-
-#[derive(Clone)]
-struct Room {
-    /// One bit for each free value.
-    free: u64,
-    /// The page below this one in its stack.
-    next: u32,
-}
-
-/// Builds a page on the heap, since with large payloads it would overflow the stack.
-fn boxed<V, const N: usize>(values: impl Iterator<Item = V>) -> Option<Box<[V; N]>> {
-    values.take(N).collect::<Box<[V]>>().try_into().ok()
 }
 
 impl<V: Clone, const N: usize> Clone for Page<V, N> {
     fn clone(&self) -> Self {
-        Self(self.0.as_ref().and_then(|page| boxed(page.iter().cloned())))
+        Self::new(self.0.iter().flat_map(|values| values.iter().cloned()))
     }
+}
+
+#[derive(Clone)]
+struct Room {
+    /// Each free value of the page has a bit.
+    free: u64,
+    /// The page below this one in its stack.
+    next: u32,
 }
 
 impl<V: Default, const N: usize> Slab<V, N> {
@@ -107,8 +74,11 @@ impl<V: Default, const N: usize> Slab<V, N> {
             rooms: Vec::new(),
             available: NONE,
             dropped: NONE,
-            recent: Recent::EMPTY,
-            len: 0,
+            last: NONE,
+            recent: [NONE; 32],
+            recent_len: 0,
+            claimed: 0,
+            dense: true,
             allocated: 0,
             peak: 0,
             reserved: 0,
@@ -117,13 +87,12 @@ impl<V: Default, const N: usize> Slab<V, N> {
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.claimed - self.recent_len - usize::from(self.last != NONE)
     }
 
     /// Whether `claim` would not allocate.
-    #[inline]
     pub(super) fn has_room(&self) -> bool {
-        self.len < self.allocated
+        self.len() < self.allocated
     }
 
     /// Whether so many pages have been dropped that they pay for a `trim`.
@@ -142,67 +111,66 @@ impl<V: Default, const N: usize> Slab<V, N> {
         start..start + N as u32
     }
 
-    /// The value at any index whose page is allocated, claimed or not.
+    /// The value at any index whose page is allocated, whether it is claimed or not.
     #[inline(always)]
     pub(super) fn get(&self, index: u32) -> Option<&V> {
-        let values = self.pages.get(index as usize / N)?.0.as_ref()?;
-        Some(&values[index as usize % N])
+        Some(&self.pages.get(index as usize / N)?.0.as_ref()?[index as usize % N])
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, index: u32) -> Option<&mut V> {
-        let values = self.pages.get_mut(index as usize / N)?.0.as_mut()?;
-        Some(&mut values[index as usize % N])
+        Some(&mut self.pages.get_mut(index as usize / N)?.0.as_mut()?[index as usize % N])
     }
 
+    /// Claims a recently freed value, if there is one.
     #[inline(always)]
-    pub(super) fn claim(&mut self) -> u32 {
-        self.len += 1;
-        self.recent.pop().unwrap_or_else(|| self.claim_from_page())
+    pub(super) fn reuse(&mut self) -> Option<u32> {
+        if self.last != NONE {
+            return Some(mem::replace(&mut self.last, NONE));
+        }
+        let index = *self.recent.get(self.recent_len.wrapping_sub(1))?;
+        self.recent_len -= 1;
+        Some(index)
     }
 
     #[inline(never)]
-    fn claim_from_page(&mut self) -> u32 {
-        while !matches!(self.pages.get(self.available as usize), Some(Page(Some(_)))) {
-            self.find_room();
+    pub(super) fn claim(&mut self) -> u32 {
+        if let Some(index) = self.reuse() {
+            return index;
         }
-        let number = self.available;
-        let room = &mut self.rooms[number as usize];
-        let offset = room.free.trailing_zeros();
-        room.free &= room.free - 1;
-        if room.free == 0 {
-            self.available = room.next;
-        }
-        number * N as u32 + offset
-    }
-
-    /// Moves a dropped page off the stack of pages with room, or adds a page if that is empty.
-    #[cold]
-    fn find_room(&mut self) {
-        let number = self.available;
-        match self.rooms.get_mut(number as usize) {
-            Some(room) => {
+        self.claimed += 1;
+        loop {
+            let number = self.available;
+            let Some(room) = self.rooms.get_mut(number as usize) else {
+                self.add_page();
+                continue;
+            };
+            if self.pages[number as usize].0.is_none() {
                 self.available = mem::replace(&mut room.next, self.dropped);
                 self.dropped = number;
+                continue;
             }
-            None => self.add_page(),
+            let offset = room.free.trailing_zeros();
+            room.free &= room.free - 1;
+            if room.free == 0 {
+                self.available = room.next;
+            }
+            return number * N as u32 + offset;
         }
     }
 
+    #[cold]
     fn add_page(&mut self) {
-        let page = Page(boxed(iter::repeat_with(V::default)));
-        let room = Room {
-            free: Self::ALL_FREE,
-            next: self.available,
-        };
-        if let Some(dropped) = self.rooms.get_mut(self.dropped as usize) {
+        let page = Page::new(iter::repeat_with(V::default));
+        let (free, next) = (Self::ALL_FREE, self.available);
+        if let Some(room) = self.rooms.get_mut(self.dropped as usize) {
             self.pages[self.dropped as usize] = page;
-            self.available = mem::replace(&mut self.dropped, dropped.next);
-            *dropped = room;
+            self.available = mem::replace(&mut self.dropped, room.next);
+            *room = Room { free, next };
         } else {
             self.available = self.pages.len() as u32;
             self.pages.push(page);
-            self.rooms.push(room);
+            self.rooms.push(Room { free, next });
         }
         self.allocated += N;
         self.peak = self.peak.max(self.allocated);
@@ -211,27 +179,34 @@ impl<V: Default, const N: usize> Slab<V, N> {
     /// Frees a value, and returns whether the caller should now drop its page.
     #[inline(always)]
     pub(super) fn release(&mut self, index: u32) -> bool {
-        self.len -= 1;
-        // In a sparse slab, reusing the value would keep its page from draining.
-        let dense = self.allocated <= 2 * self.len + SPARE_PAGES * N;
-        !(dense && self.recent.push(index)) && self.release_to_page(index)
+        if self.dense && self.last == NONE {
+            self.last = index;
+        } else if self.dense && self.recent_len < self.recent.len() {
+            self.recent[self.recent_len] = index;
+            self.recent_len += 1;
+        } else {
+            return self.release_to_page(index);
+        }
+        false
     }
 
     #[inline(never)]
     fn release_to_page(&mut self, index: u32) -> bool {
+        self.claimed -= 1;
+        self.dense = self.allocated <= self.reserved.max(2 * self.claimed + SPARE_PAGES * N);
         let room = &mut self.rooms[index as usize / N];
         if room.free == 0 {
             room.next = mem::replace(&mut self.available, index / N as u32);
         }
         room.free |= 1 << (index as usize % N);
         room.free == Self::ALL_FREE
-            && self.allocated - N >= self.reserved.max(self.len + SPARE_PAGES * N)
+            && self.allocated - N >= self.reserved.max(self.claimed + SPARE_PAGES * N)
     }
 
     /// Drops the empty page that holds this index.
     #[cold]
     pub(super) fn drop_page(&mut self, index: u32) {
-        self.pages[index as usize / N].0 = None;
+        self.pages[index as usize / N] = Page(None);
         self.allocated -= N;
     }
 
@@ -251,60 +226,55 @@ impl<V: Default, const N: usize> Slab<V, N> {
         }
     }
 
-    /// Frees every value and sets it to its default.
-    pub(super) fn clear(&mut self) {
-        self.iter_mut().for_each(|(_, value)| *value = V::default());
-        self.rooms
-            .iter_mut()
-            .for_each(|room| room.free = Self::ALL_FREE);
-        (self.len, self.recent) = (0, Recent::EMPTY);
-        self.trim(|_, _| ());
-    }
-
-    /// Drops the empty pages that are not reserved, and shortens the table of pages. Each index of
-    /// such a page is first given to `evict`.
+    /// Drops the empty pages that are not reserved, and shortens the table of pages. Before a page
+    /// is dropped, its first index is given to `evict`.
     pub(super) fn trim(&mut self, mut evict: impl FnMut(&mut Self, u32)) {
-        while let Some(index) = self.recent.pop() {
+        while let Some(index) = self.reuse() {
             self.release_to_page(index);
         }
+        // The lowest page ends up on top, so that turnover lets the table shorten further.
+        (self.available, self.dropped) = (NONE, NONE);
         for first in self.indices().step_by(N).rev() {
             let number = first as usize / N;
             let unused =
                 self.pages[number].0.is_some() && self.rooms[number].free == Self::ALL_FREE;
             if unused && self.allocated - N >= self.reserved {
-                Self::page_of(first).for_each(|index| evict(self, index));
+                evict(self, first);
                 self.drop_page(first);
             }
+            if self.pages.last().is_some_and(|last| last.0.is_none()) {
+                self.pages.pop();
+                self.rooms.pop();
+            } else if self.rooms[number].free != 0 {
+                self.rooms[number].next = mem::replace(&mut self.available, number as u32);
+            }
         }
-        let last = self.pages.iter().rposition(|page| page.0.is_some());
-        self.pages.truncate(last.map_or(0, |last| last + 1));
-        self.rooms.truncate(self.pages.len());
         if self.reserved == 0 {
             self.pages.shrink_to_fit();
             self.rooms.shrink_to_fit();
         }
         self.peak = self.allocated;
-        // The lowest page goes on top, so that turnover lets the table shorten further.
-        (self.available, self.dropped) = (NONE, NONE);
-        for (number, room) in self.rooms.iter_mut().enumerate().rev() {
-            if self.pages[number].0.is_none() {
-                room.next = mem::replace(&mut self.dropped, number as u32);
-            } else if room.free != 0 {
-                room.next = mem::replace(&mut self.available, number as u32);
-            }
-        }
     }
 
-    /// Every value of every allocated page, claimed or not, with its index.
+    /// Every value of every allocated page, whether it is claimed or not, with its index.
     pub(super) fn iter_mut(&mut self) -> IterMut<'_, V, N> {
-        IterMut {
-            pages: self.pages.iter_mut().enumerate(),
-            values: (0..0).zip(&mut []),
-        }
+        let pages = self.pages.iter_mut().enumerate();
+        pages.flat_map(|(number, page)| {
+            let values = page.0.as_mut().map(|values| values.iter_mut());
+            Self::page_of((number * N) as u32).zip(values.unwrap_or_default())
+        })
     }
 }
 
-impl<V: Default, const N: usize> core::ops::Index<u32> for Slab<V, N> {
+type PageMut<'a, V> = iter::Zip<Range<u32>, slice::IterMut<'a, V>>;
+
+pub(super) type IterMut<'a, V, const N: usize> = iter::FlatMap<
+    iter::Enumerate<slice::IterMut<'a, Page<V, N>>>,
+    PageMut<'a, V>,
+    fn((usize, &'a mut Page<V, N>)) -> PageMut<'a, V>,
+>;
+
+impl<V: Default, const N: usize> ops::Index<u32> for Slab<V, N> {
     type Output = V;
 
     #[inline(always)]
@@ -313,30 +283,9 @@ impl<V: Default, const N: usize> core::ops::Index<u32> for Slab<V, N> {
     }
 }
 
-impl<V: Default, const N: usize> core::ops::IndexMut<u32> for Slab<V, N> {
+impl<V: Default, const N: usize> ops::IndexMut<u32> for Slab<V, N> {
     #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut V {
         self.get_mut(index).expect("an index in use has a page")
-    }
-}
-
-pub(super) struct IterMut<'a, V, const N: usize> {
-    pages: iter::Enumerate<slice::IterMut<'a, Page<V, N>>>,
-    values: iter::Zip<Range<u32>, slice::IterMut<'a, V>>,
-}
-
-impl<'a, V, const N: usize> Iterator for IterMut<'a, V, N> {
-    type Item = (u32, &'a mut V);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if let Some(next) = self.values.next() {
-                return Some(next);
-            }
-            let (number, page) = self.pages.next()?;
-            if let Some(values) = &mut page.0 {
-                self.values = ((number * N) as u32..NONE).zip(values.iter_mut());
-            }
-        }
     }
 }

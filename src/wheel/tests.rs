@@ -1,6 +1,6 @@
 //! What the model test cannot see from outside: how much work a call does, and reserving.
 
-use super::{schedule::CROWD, slots::TICK, *};
+use super::{ready::Entry, schedule::CROWD, slab::Slab, slots::TICK, *};
 use alloc::{format, vec::Vec};
 
 const SECOND: u64 = 1000 * TICK;
@@ -106,7 +106,7 @@ fn overdue_timers_do_not_pile_up_in_the_ready_queue() {
     wheel.pop_expired(HOUR);
     for at in 0..MANY {
         bounded(&mut wheel, |wheel| wheel.insert(at, ()));
-        assert!(wheel.schedule.ready.items.len() <= 2 * CROWD as usize);
+        assert!(wheel.schedule.ready.len() <= 2 * CROWD as usize);
     }
 }
 
@@ -132,7 +132,7 @@ fn resets_to_ever_earlier_times_leave_nothing_behind() {
     for (round, &key) in (0..MANY).zip(keys.iter().cycle()) {
         wheel.reset(key, 100 * HOUR - round * SECOND);
         let lists = wheel.schedule.slots.lists();
-        assert_eq!(lists.map(|(_, slot)| slot.list.len).sum::<u32>(), 5);
+        assert_eq!(lists.map(|(_, slot)| slot.list.len()).sum::<u32>(), 5);
     }
     assert_eq!(wake_ups(&mut wheel), 1);
 }
@@ -171,8 +171,8 @@ fn a_wheel_whose_reserve_runs_out_keeps_its_timers_in_order() {
     // Each crowd leaves two timers behind, which keep its rings in use.
     for at in (1..60).rev().map(|round| round * HOUR) {
         let lists = wheel.schedule.slots.lists().count();
-        let keys = Vec::from_iter((0..=CROWD).map(|_| wheel.try_insert(at, ()).unwrap()));
-        for &key in &keys[1..CROWD as usize] {
+        let keys = Vec::from_iter((0..CROWD + 33).map(|_| wheel.try_insert(at, ()).unwrap()));
+        for &key in &keys[1..keys.len() - 1] {
             wheel.cancel(key);
         }
         rebuilds += usize::from(wheel.schedule.slots.lists().count() < lists);
@@ -192,7 +192,7 @@ fn a_due_slot_cascades_through_the_four_levels() {
     let mut wheel = Wheel::new();
     let widths = [262_144 * TICK, 4096 * TICK, 64 * TICK, TICK];
     // Backing off makes a slot of level 1 cascade too.
-    wheel.schedule.ready.changes = u64::MAX / 2;
+    wheel.schedule.backoff = usize::MAX;
     for at in [[0; 40].as_slice(), &widths].concat() {
         wheel.insert(at, ());
     }
@@ -206,6 +206,165 @@ fn a_due_slot_cascades_through_the_four_levels() {
         .lists()
         .map(|(id, slot)| (id % 64, slot.min));
     assert!(lists.eq(widths.into_iter().rev().map(|width| (1, width))));
+}
+
+/// Fills the slot of level 1 with this number, and returns how many lists then hold its timers.
+fn fill_lap(wheel: &mut Wheel<()>, lap: u64, len: u64, step: u64) -> usize {
+    (0..len).for_each(|n| _ = wheel.insert(lap * 64 * TICK + n * step, ()));
+    let lists = wheel.schedule.slots.lists();
+    lists.filter(|it| it.1.min / (64 * TICK) == lap).count()
+}
+
+#[test]
+fn level_1_cascades_early_only_while_there_are_short_timers() {
+    let mut wheel = Wheel::new();
+    wheel.insert(HOUR + 63 * 64 * TICK, ());
+    let first = HOUR / (64 * TICK) / 64 * 64;
+    for lap in [first + 60, first] {
+        fill_lap(&mut wheel, lap, 64, TICK);
+    }
+    assert!(wheel.pop_expired(first * 64 * TICK).is_some());
+    assert_eq!(wheel.schedule.ready.len(), 63);
+    assert_eq!(fill_lap(&mut wheel, first + 1, 64, TICK), 1);
+
+    // Each of these timers moves 40 entries of the queue.
+    for n in 0..5 {
+        wheel.insert((first * 64 + 41) * TICK - 1 - n, ());
+    }
+    assert_eq!(wheel.schedule.backoff, 200);
+    assert_eq!(fill_lap(&mut wheel, first + 2, 32, TICK), 32);
+    assert_eq!(fill_lap(&mut wheel, first + 15, 32, TICK), 32);
+    // Nothing is gained for a slot that is short, or far off, or has only one tick.
+    assert_eq!(fill_lap(&mut wheel, first + 3, 31, TICK), 1);
+    assert_eq!(fill_lap(&mut wheel, first + 16, 64, TICK), 1);
+    assert_eq!(fill_lap(&mut wheel, first + 4, 64, 1000), 1);
+
+    while wheel.pop_expired((first + 5) * 64 * TICK).is_some() {}
+    assert_eq!(fill_lap(&mut wheel, first + 6, 64, TICK), 1);
+}
+
+#[test]
+fn cancelled_ready_timers_cause_one_wake_up_and_keep_no_memory() {
+    let mut wheel = Wheel::new();
+    let keys = Vec::from_iter((0..30).map(|n| wheel.insert(n * TICK, ())));
+    assert_eq!(wheel.pop_expired(0), Some(()));
+    keys[..28].iter().for_each(|&key| _ = wheel.cancel(key));
+    assert_eq!(wheel.peek(), Some((keys[28], 28 * TICK, &())));
+    assert_eq!(wake_ups(&mut wheel), 2);
+    wheel.clear();
+    wheel.shrink_to_fit();
+    assert_eq!(wheel.schedule.ready.capacity(), 0);
+}
+
+#[test]
+fn a_ready_timer_that_is_reset_to_its_own_deadline_fires_once() {
+    for resets in 0..12 {
+        let mut wheel = Wheel::with_capacity(3);
+        let room = wheel.schedule.ready.capacity();
+        let [_, b, _] = ['a', 'b', 'c'].map(|name| wheel.insert(TICK, name));
+        assert_eq!(wheel.pop_expired(TICK), Some('a'));
+        assert!((0..resets).all(|_| wheel.reset(b, TICK)));
+        wheel.check_invariants();
+        let fired = [(); 3].map(|()| wheel.pop_expired(TICK));
+        assert_eq!(fired, [Some('b'), Some('c'), None]);
+        assert_eq!(wheel.schedule.ready.capacity(), room);
+    }
+}
+
+#[test]
+fn the_sort_is_exact_for_any_length_and_spread() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (len, spread) in [0, 7, 8, 100, 4096]
+        .into_iter()
+        .flat_map(|len| SPREADS.map(|s| (len, s)))
+    {
+        // Half of the deadlines are close together, so that they share buckets.
+        let entry = |index| {
+            let near = [spread, spread.min(50)][index as usize % 2];
+            let order = (HOUR + random.u64(..near), random.u64(..));
+            Entry { order, index }
+        };
+        let mut entries = Vec::from_iter((0..len).map(entry));
+        ready::sort(&mut entries, HOUR, HOUR + spread - 1);
+        assert!(entries.iter().rev().is_sorted_by(|a, b| a.order < b.order));
+        assert_eq!(entries.len(), len as usize);
+    }
+}
+
+/// How many values a slab's allocated pages hold.
+fn allocated<V: Default, const N: usize>(slab: &Slab<V, N>) -> usize {
+    slab.indices().filter_map(|index| slab.get(index)).count()
+}
+
+#[test]
+fn a_slab_keeps_its_reserve_and_some_spare_pages() {
+    // The 33 values that were freed first are kept for reuse, with their pages.
+    for (reserved, kept) in [(0, 68), (200, 200)] {
+        let mut slab = Slab::<u8, 4>::new();
+        slab.reserve(reserved);
+        assert_eq!(
+            (allocated(&slab), slab.has_room()),
+            (reserved, reserved > 0)
+        );
+        for _ in 0..2 {
+            let mut indices = Vec::from_iter((0..1000).map(|_| slab.claim()));
+            assert!(!slab.has_room() && !slab.has_shrunk());
+            assert_eq!((slab.len(), slab.indices()), (1000, 0..1000));
+            indices.sort();
+            indices.into_iter().for_each(|index| slab.remove(index));
+            assert!(slab.len() == 0 && slab.has_shrunk());
+            assert!((reserved.max(32)..=kept).contains(&allocated(&slab)));
+        }
+        slab.trim(|_, _| ());
+        assert_eq!((allocated(&slab), slab.has_shrunk()), (reserved, false));
+    }
+}
+
+#[test]
+fn memory_comes_back_as_the_survivors_of_a_burst_are_replaced() {
+    let (mut wheel, mut keys) = scattered(MANY, HOUR, SECOND);
+    keys.drain(500..).for_each(|key| _ = wheel.cancel(key));
+    assert!(allocated(&wheel.schedule.cells) > 20_000);
+    for round in 0..200 * keys.len() {
+        let key = &mut keys[round % 500];
+        let new = wheel.insert(2 * HOUR, ());
+        wheel.cancel(mem::replace(key, new));
+    }
+    assert!(
+        allocated(&wheel.schedule.cells) < 4000,
+        "{}",
+        allocated(&wheel.schedule.cells)
+    );
+    wheel.check_invariants();
+}
+
+#[test]
+fn the_capacity_is_what_was_reserved() {
+    let mut wheel = Wheel::with_capacity(2);
+    assert!(wheel.try_insert(1, 'a').is_ok() && !wheel.is_empty());
+    wheel.reserve(0);
+    assert!(wheel.try_insert(2, 'b').is_ok());
+    assert_eq!(wheel.clone().try_insert(3, 'c'), Err('c'));
+    wheel.reserve(3);
+    assert_eq!((wheel.capacity(), wheel.clone().capacity()), (5, 5));
+    wheel.shrink_to_fit();
+    assert_eq!(wheel.capacity(), 0);
+}
+
+#[test]
+#[should_panic = "at most 1073741823 timers"]
+fn reserving_beyond_the_limit_panics() {
+    Wheel::<()>::new().reserve(MAX_TIMERS + 1);
+}
+
+#[test]
+fn the_iterators_agree() {
+    let (mut wheel, keys) = scattered(300, HOUR, SECOND);
+    keys[..100].iter().for_each(|&key| _ = wheel.cancel(key));
+    let timers = Vec::from_iter(wheel.iter().map(|(key, at, ())| (key, at)));
+    let mutable = wheel.iter_mut().map(|(key, at, ())| (key, at));
+    assert!(timers.len() == 200 && mutable.eq(timers.clone()));
+    assert!(wheel.into_iter().map(|(key, at, ())| (key, at)).eq(timers));
 }
 
 #[test]

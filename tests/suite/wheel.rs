@@ -65,7 +65,7 @@ fn a_lone_deadline_at_a_levels_edge_is_exact() {
 #[test]
 fn deadlines_at_every_levels_edge_are_exact_together() {
     for origin in ORIGINS {
-        let mut wheel = Wheel::starting_at(origin);
+        let mut wheel = Wheel::new();
         edges().for_each(|edge| _ = wheel.insert(origin + edge, edge));
         for edge in edges() {
             assert_eq!(assert_due_exactly(&mut wheel, origin + edge), edge);
