@@ -98,7 +98,7 @@ impl Simulation {
             leader,
             state: Mutex::new(State {
                 now,
-                wheel: Wheel::starting_at(now),
+                wheel: Wheel::new(),
                 advancing: None,
                 overtaken: 0,
                 armed_due: false,

@@ -19,7 +19,7 @@ use super::{
     stats::{Counters, Totals},
 };
 use crate::{
-    clock::{self, MILLISECOND, NEVER},
+    clock::{MILLISECOND, NEVER},
     park::wakeup::Wakeup,
     sys::{PerProcess, Process},
     util::{
@@ -150,7 +150,7 @@ impl Shard {
     fn create() -> &'static Self {
         leak(Self {
             state: Lock::new(State {
-                wheel: Wheel::starting_at(clock::system_now()),
+                wheel: Wheel::new(),
                 next: NEVER,
                 fired_through: 0,
                 epoch: 0,

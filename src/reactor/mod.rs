@@ -110,7 +110,7 @@ impl<T> ReactorBuilder<T> {
         let now = clock::system_now();
         Ok(Reactor {
             poller: Poller::new(self.wait)?,
-            timers: Timers::new(now),
+            timers: Timers::new(),
             now,
             inbox: OnceLock::new(),
             remote_capacity: self.remote_capacity,

@@ -16,10 +16,9 @@ pub(super) struct Timers<T> {
 }
 
 impl<T> Timers<T> {
-    pub(super) fn new(now: u64) -> Self {
-        let wheel = Wheel::starting_at(now);
+    pub(super) fn new() -> Self {
         Self {
-            wheel,
+            wheel: Wheel::new(),
             names: Names::default(),
             commands: VecDeque::new(),
         }

@@ -35,7 +35,7 @@ impl<T> ClockedWheel<T> {
         let sleep = sleep(Duration::ZERO);
         let Instant(now) = sleep.deadline();
         Self {
-            wheel: Wheel::starting_at(now),
+            wheel: Wheel::new(),
             sleep,
             seen: now,
             earliest_given: NEVER,
