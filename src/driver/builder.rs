@@ -1,6 +1,6 @@
 //! Builds drivers.
 
-use super::{handle::Driver, host::Host, state::DriverState, threads::Settings};
+use super::{handle::Driver, host::Host, settings::Settings, state::DriverState};
 use crate::park::{wait::Wait, wakeup::Signal};
 use std::{fmt, io, sync::Arc, task::Waker};
 

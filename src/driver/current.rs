@@ -4,11 +4,7 @@
 //! the runtime that it runs in, or else the process's default. A driver that has been shut down, or
 //! that belongs to the parent of a `fork`, is passed over.
 
-use super::{
-    local,
-    state::DriverState,
-    threads::{Settings, cannot_start},
-};
+use super::{local, settings::Settings, state::DriverState, threads::cannot_start};
 use crate::{
     sys::PerProcess,
     util::{

@@ -4,9 +4,10 @@ use super::{
     Engine, Policy, Turn,
     current::DriverGuard,
     handle::Driver,
+    settings::Settings,
     shard::{IsInside, Kind, Shared},
     state::DriverState,
-    threads::{Settings, Threads, cannot_start},
+    threads::{Threads, cannot_start},
     watchdog::{GRACE, HostedEngines},
 };
 use crate::{
@@ -70,13 +71,11 @@ pub struct HostGuard {
 
 impl Host {
     pub(super) fn new(settings: Settings, signal: Signal, is_inside: Option<IsInside>) -> Self {
-        let shared = |kind, signal| {
-            Shared::new(kind, Wakeup::new(signal, settings.wait), settings.batches())
-        };
-        let mut sleeps = shared(Kind::Sleeps, signal);
+        let mut sleeps = Shared::new(Kind::Sleeps, signal, &settings);
         sleeps.is_inside_host = is_inside;
         let callbacks = settings.hosted_callbacks.then(|| {
-            let callbacks = shared(Kind::Callbacks, Signal::Unpark(OnceLock::new()));
+            let no_waiter = Signal::Unpark(OnceLock::new());
+            let callbacks = Shared::new(Kind::Callbacks, no_waiter, &settings);
             callbacks.wakeup.set_backup(sleeps.wakeup.clone(), 0);
             Engine::new(callbacks, Policy::CALLBACKS)
         });

@@ -42,6 +42,7 @@ impl LocalShard {
     }
 }
 
+/// Gives the shard back to its engine when the thread ends.
 struct Owned {
     engine: Weak<Engine>,
     local: LocalShard,
@@ -57,7 +58,7 @@ impl Drop for Owned {
 }
 
 thread_local! {
-    /// It has no destructor, so it can be read at any time and at no cost.
+    /// The cache, by `Kind`. It has no destructor, so it can be read at any time and at no cost.
     static CURRENT: [Cell<Option<LocalShard>>; 2] = const { [Cell::new(None), Cell::new(None)] };
     static OWNED: RefCell<Vec<Owned>> = const { RefCell::new(Vec::new()) };
 }
@@ -123,6 +124,7 @@ pub(super) fn with_shard<R>(
             },
         });
         local = Some(owned.local);
+        // This also forgets the shards that engines have taken back, and drops them after the borrow.
         let _lost = OWNED.try_with(|all| {
             let (mut kept, lost): (Vec<_>, _) =
                 (all.take().into_iter()).partition(|owned| owned.local.lock().is_some());

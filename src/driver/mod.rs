@@ -2,13 +2,14 @@
 //!
 //! A driver has one [`Engine`] for sleeps and one for callbacks, so that a slow callback delays no
 //! sleep. To an engine both are wakers. A thread arms timers in its own `shard` of the engine, which
-//! `local` finds, and keeps a `registration` for each. The engine visits the shards in the order of
-//! its `schedule`, on a thread of ours or when a `host` turns it.
+//! `local` finds, and keeps a `registration` for each. In one turn, the engine visits the shards that
+//! are due in the order of its `schedule`. A thread of ours calls `turn`, or else a `host` does.
 //!
 //! Locks are taken in the order `Engine::turn`, registry, shard.
 
 mod batching;
 pub(crate) mod builder;
+mod counters;
 pub(crate) mod current;
 pub(crate) mod handle;
 mod handoff;
@@ -17,17 +18,14 @@ pub(crate) mod local;
 pub(crate) mod registration;
 mod registry;
 mod schedule;
+mod settings;
 mod shard;
 mod state;
 pub(crate) mod stats;
 mod threads;
-pub(crate) mod wall;
 mod watchdog;
 
-pub(crate) use {
-    crate::sys::{Process, yield_task},
-    batching::Tolerance,
-};
+pub(crate) use batching::Tolerance;
 
 use crate::{
     clock::{self, MILLISECOND, NEVER},
@@ -42,7 +40,7 @@ use stats::Stats;
 use std::{io, mem, sync::Arc, task::Waker};
 use threads::Threads;
 
-/// The shards that one waiter serves.
+/// A set of shards, and the state of the loop that fires their timers.
 struct Engine {
     shared: Arc<Shared>,
     registry: Registry,
@@ -106,13 +104,15 @@ impl Engine {
                 schedule.retry(shard, now);
                 continue;
             };
+            // A crowd may be left to its runtime until the next wake-up: see `handoff`.
             let offer_until = (shared.budget.overdrawn_until(now))
                 .filter(|_| policy.hands_off && shard.handoff.may_offer() && !turn.after_io);
             let most = offer_until.map_or(policy.batch, |_| handoff::FIRST_FEW);
             let mut expiration = locked.expire(
                 turn.through.min(others.saturating_add(policy.reorder)),
                 most.min(policy.batch - batch.len()),
-                (now, turn.after_io),
+                now,
+                turn.after_io,
                 |_, waker| batch.push(waker),
             );
             drop(locked);
@@ -124,8 +124,8 @@ impl Engine {
         }
 
         let closing = shared.phase() == Phase::Closing && batch.is_empty();
-        let unsettled = closing && !self.registry.retire_empty(|shard| schedule.remove(shard));
-        let next = if unsettled || !batch.is_empty() {
+        let must_retry = closing && !self.registry.retire_empty(|shard| schedule.remove(shard));
+        let next = if must_retry || !batch.is_empty() {
             now
         } else {
             schedule.next_wakeup(&shared.budget)

@@ -10,8 +10,8 @@ use super::{
 use crate::{clock, wheel::Key};
 use std::{mem, ptr, task::Waker};
 
-/// This thread's shard, unless a timer with this deadline would be its earliest. That one notifies
-/// the engine, so it asks afresh which driver is current.
+/// This thread's cached shard, unless a timer with this deadline would be its earliest. Such a timer
+/// has to notify the engine anyway, so it takes the slow path, which looks up the current driver.
 #[inline(always)]
 fn lock_for(kind: Kind, deadline: u64) -> Option<Locked> {
     local::lock_current(kind).filter(|locked| deadline >= locked.state.next)
@@ -61,7 +61,7 @@ pub(crate) enum Status {
     Pending,
     Fired,
     /// The timer is to be cancelled, and armed again from this thread.
-    Elsewhere,
+    MustMove,
 }
 
 impl Registration {
@@ -121,12 +121,12 @@ impl Registration {
     /// thread's driver may be hosted by a runtime that has gone idle.
     #[inline(always)]
     pub(crate) fn poll(self, deadline: u64, waker: &Waker, follows_thread: bool) -> Status {
-        // The task may have moved to another thread, and the shard's owner is likely to be busy.
+        // This answer needs no lock, which another thread may own and be using.
         if deadline < self.shard.next() {
             return Status::Fired;
         }
         let Some(locked) = self.shard.lock() else {
-            return Status::Elsewhere;
+            return Status::MustMove;
         };
         let Some((key, armed)) = self.find(&locked, deadline) else {
             return Status::Fired;
@@ -138,7 +138,7 @@ impl Registration {
             !locked.is_abandoned()
         };
         if !stays {
-            return Status::Elsewhere;
+            return Status::MustMove;
         }
         if same_task {
             return Status::Pending;
@@ -150,7 +150,7 @@ impl Registration {
     #[cold]
     fn replace_waker(self, key: Key, mut waker: Waker) -> Status {
         let Some(mut locked) = self.shard.lock().filter(|locked| !locked.is_abandoned()) else {
-            return Status::Elsewhere;
+            return Status::MustMove;
         };
         let Some(armed) = locked.state.wheel.get_mut(key) else {
             return Status::Fired;
@@ -176,16 +176,16 @@ impl Registration {
     pub(crate) fn take_handoff(self, through: u64, take: impl FnMut(u64, Waker)) {
         const MOST: usize = 4096;
 
-        let locked = self.shard.handoff.attend().then(|| self.shard.lock());
+        let locked = self.shard.handoff.ask().then(|| self.shard.lock());
         let has_timers = |it: &Locked| !it.state.wheel.is_empty() && !it.is_abandoned();
         if let Some(mut locked) = locked.flatten().filter(has_timers) {
-            let expiration = locked.expire(through, MOST, (clock::system_now(), true), take);
+            let expiration = locked.expire(through, MOST, clock::system_now(), true, take);
             locked.notify(|budget| expiration.wake_time(budget));
         }
     }
 
-    /// Moves the timer. If that fails it is unarmed: it had fired, or it is now due and the caller
-    /// is to wake its waker.
+    /// Moves the timer. An error means that it is no longer armed: either it had fired, or it is now
+    /// due and the caller is to wake the waker that is returned.
     #[inline(always)]
     pub(crate) fn reset(self, old: u64, new: u64) -> Result<(), Option<Waker>> {
         let now = if new < old { clock::system_now() } else { 0 };

@@ -4,8 +4,8 @@
 //! hold up a timer.
 
 use super::{
+    counters::Totals,
     shard::{Locked, Phase, Shard, Shared},
-    stats::Totals,
 };
 use crate::util::sync::Mutex;
 use std::sync::Arc;
@@ -50,7 +50,7 @@ impl Registry {
         }
     }
 
-    /// Sends every thread back to ask which driver is its own.
+    /// Takes every shard from its owner, so that each thread looks up its driver again.
     #[cfg(runtime_hosts)]
     pub(super) fn disown_all(&self) {
         let shards = &mut *self.0.lock();
@@ -61,7 +61,7 @@ impl Registry {
     }
 
     /// For an engine that is closing: disowns every shard, and retires the empty ones after calling
-    /// `forget`. Returns false if one has to wait until the engine has taken it off its stack.
+    /// `forget`. Returns false if an empty one must wait, because it is still on the `lowered` stack.
     pub(super) fn retire_empty(&self, mut forget: impl FnMut(&'static Shard)) -> bool {
         let (shards, mut settled) = (&mut *self.0.lock(), true);
         shards.vacant.clear();

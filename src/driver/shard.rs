@@ -15,12 +15,13 @@
 
 use super::{
     batching::{Budget, Expiration, ShortTimers, Tolerance},
+    counters::{Counters, Totals},
     handoff::Handoff,
-    stats::{Counters, Totals},
+    settings::Settings,
 };
 use crate::{
     clock::{MILLISECOND, NEVER},
-    park::wakeup::Wakeup,
+    park::wakeup::{Signal, Wakeup},
     sys::{PerProcess, Process},
     util::{
         Guard, Lock,
@@ -45,6 +46,7 @@ const LINGER: u64 = 10 * MILLISECOND;
 /// sleep that had fired there could take it for its own entry.
 static POOLS: PerProcess<[Mutex<Vec<&'static Shard>>; 2]> = PerProcess::new();
 
+/// Says whether the calling thread is inside a host's runtime.
 pub(super) type IsInside = Box<dyn Fn() -> bool + Send + Sync>;
 
 /// One of a driver's two engines.
@@ -78,11 +80,11 @@ pub(super) enum Phase {
 }
 
 impl Shared {
-    pub(super) fn new(kind: Kind, wakeup: Arc<Wakeup>, batching: bool) -> Self {
+    pub(super) fn new(kind: Kind, signal: Signal, settings: &Settings) -> Self {
         Self {
             kind,
-            wakeup,
-            budget: Budget::new(batching),
+            wakeup: Wakeup::new(signal, settings.wait),
+            budget: Budget::new(settings.batches()),
             counters: Counters::default(),
             lowered: Stack::new(),
             process: Process::current(),
@@ -109,7 +111,7 @@ pub(super) struct Shard {
     process: Process,
     /// A copy of `State::next`, for readers that do not lock.
     next: AtomicU64,
-    /// The latest deadline that was fired by a thread that had not just polled their runtime's I/O.
+    /// The latest deadline that was fired by anything but a runtime that had just polled I/O.
     fired_before_io: AtomicU64,
     pub(super) handoff: Handoff,
     link: Link<Self>,
@@ -119,6 +121,7 @@ pub(super) struct Shard {
 
 pub(super) struct State {
     pub(super) wheel: Wheel<Waker>,
+    /// No pending timer has an earlier deadline.
     pub(super) next: u64,
     /// No timer with a later deadline has fired.
     pub(super) fired_through: u64,
@@ -133,6 +136,7 @@ pub(super) struct State {
     abandoned: bool,
 }
 
+/// A shard whose lock is held. The methods that take `self` unlock it before they notify anyone.
 pub(super) struct Locked {
     pub(super) shard: &'static Shard,
     pub(super) state: Guard<'static, State>,
@@ -242,7 +246,7 @@ impl Locked {
     pub(super) fn cancel(mut self, key: Key) -> Option<Waker> {
         let waker = self.state.wheel.cancel(key);
         if !self.is_owned() && waker.is_some() {
-            self.leave_if_empty();
+            self.release_if_empty();
         } else if cfg!(web) && self.state.wheel.is_empty() {
             self.release_alarm();
         }
@@ -294,7 +298,8 @@ impl Locked {
         &mut self,
         through: u64,
         most: usize,
-        (now, after_io): (u64, bool),
+        now: u64,
+        after_io: bool,
         mut take: impl FnMut(u64, Waker),
     ) -> Expiration {
         let state = &mut *self.state;
@@ -322,19 +327,20 @@ impl Locked {
     }
 
     #[inline(always)]
-    pub(super) fn is_owned(&self) -> bool {
+    fn is_owned(&self) -> bool {
         self.state.epoch % 2 == 1
     }
 
-    /// Returns the epoch.
+    /// Gives the shard an owner or takes it away, and returns the epoch.
     pub(super) fn set_owned(&mut self, owned: bool) -> u64 {
         self.state.epoch += u64::from(owned != self.is_owned());
         self.state.epoch
     }
 
-    /// For a shard with no owner: if it is empty, lets an engine that is ending go. Unlocks.
+    /// For a shard with no owner, and unlocks. If it is empty, it goes to the pool when its engine has
+    /// been shut down, and notifies an engine that is closing.
     #[cold]
-    pub(super) fn leave_if_empty(self) {
+    fn release_if_empty(self) {
         if self.state.wheel.is_empty() {
             let shared = self.shared().clone();
             if self.is_abandoned() {
@@ -350,7 +356,7 @@ impl Locked {
     pub(super) fn abandon(mut self) {
         self.set_owned(false);
         self.state.abandoned = true;
-        self.leave_if_empty();
+        self.release_if_empty();
     }
 
     /// Whether its engine has been shut down.

@@ -2,13 +2,14 @@
 
 use super::{
     Engine, Policy,
+    settings::Settings,
     shard::{Kind, Phase, Shared},
     stats::Stats,
-    threads::{Settings, Threads, cannot_start},
+    threads::{Threads, cannot_start},
 };
 use crate::{
     clock::start::ExactStarts,
-    park::wakeup::{Signal, Wakeup},
+    park::wakeup::Signal,
     sys::PerProcess,
     util::{
         contain,
@@ -36,6 +37,7 @@ pub(crate) struct DriverState {
     /// Held to start the engine for callbacks.
     starting: Mutex<()>,
     pub(super) threads: Arc<Threads>,
+    /// Held by a driver that does not batch.
     _exact: Option<ExactStarts>,
 }
 
@@ -62,7 +64,7 @@ impl DriverState {
 
     /// A driver with a thread of its own.
     pub(super) fn start(settings: Settings) -> io::Result<Arc<Self>> {
-        let sleeps = shared_for_thread(Kind::Sleeps, &settings);
+        let sleeps = Shared::new(Kind::Sleeps, Signal::for_thread(), &settings);
         let driver = Self::new(settings, sleeps);
         driver.sleeps.clone().start(&driver.threads, "")?;
         Ok(driver)
@@ -105,7 +107,11 @@ impl DriverState {
     fn start_callbacks(&self) -> Option<&Arc<Engine>> {
         let _starting = self.starting.lock();
         if self.callbacks.get().is_none() && self.is_running() {
-            let shared = shared_for_thread(Kind::Callbacks, &self.threads.settings);
+            let shared = Shared::new(
+                Kind::Callbacks,
+                Signal::for_thread(),
+                &self.threads.settings,
+            );
             let engine = Engine::new(shared, Policy::CALLBACKS);
             let started = engine.clone().start(&self.threads, "-call");
             started.unwrap_or_else(|error| cannot_start(&error));
@@ -131,7 +137,7 @@ impl DriverState {
         if !self.is_of_this_process() {
             return;
         }
-        // Each sleep keeps its entry until it is polled and moves, so that none takes it for fired.
+        // A sleep whose entry is gone counts as fired, so the entries stay until their sleeps move.
         let sleepers = self.sleeps.stop(|locked, wakers| {
             locked.state.wheel.retain(|_, _, waker| {
                 wakers.push(mem::replace(waker, Waker::noop().clone()));
@@ -155,11 +161,6 @@ impl DriverState {
         }
         self.threads.join();
     }
-}
-
-fn shared_for_thread(kind: Kind, settings: &Settings) -> Shared {
-    let wakeup = Wakeup::new(Signal::for_thread(), settings.wait);
-    Shared::new(kind, wakeup, settings.batches())
 }
 
 impl Drop for DriverState {

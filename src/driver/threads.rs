@@ -1,7 +1,8 @@
-//! A driver's settings, and the threads that it starts with them.
+//! Starts a driver's threads, and waits for them to end.
 
+use super::settings::{Hook, Settings};
 use crate::{
-    park::{wait::Wait, wakeup::Wakeup},
+    park::wakeup::Wakeup,
     sys::{self, Process},
     util::{
         contain,
@@ -12,42 +13,7 @@ use crate::{
         },
     },
 };
-use std::{fmt, io, mem, sync::Arc};
-
-pub(super) type Hook = Arc<dyn Fn() + Send + Sync>;
-
-#[derive(Clone)]
-pub(super) struct Settings {
-    pub(super) wait: Wait,
-    pub(super) batching: bool,
-    pub(super) hosted_callbacks: bool,
-    pub(super) thread_name: String,
-    pub(super) on_thread_start: Option<Hook>,
-}
-
-impl Settings {
-    pub(super) fn new() -> Self {
-        Self {
-            wait: Wait::Sleep,
-            batching: true,
-            hosted_callbacks: false,
-            thread_name: "tickwheel".into(),
-            on_thread_start: None,
-        }
-    }
-
-    pub(super) fn batches(&self) -> bool {
-        self.batching && self.wait == Wait::Sleep
-    }
-
-    pub(super) fn show(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name)
-            .field("wait", &self.wait)
-            .field("batching", &self.batching)
-            .field("thread_name", &self.thread_name)
-            .finish_non_exhaustive()
-    }
-}
+use std::{io, mem, sync::Arc};
 
 pub(super) struct Threads {
     pub(super) settings: Settings,
@@ -107,7 +73,9 @@ impl Threads {
         let mut started = self.started.lock();
         let thread = sys::spawn(name, move || {
             prepare();
-            contain(|| hook.into_iter().for_each(|hook| hook()));
+            if let Some(hook) = hook {
+                contain(|| hook());
+            }
             body();
         })?;
         started.ids.push(thread.thread().id());

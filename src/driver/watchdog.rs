@@ -80,17 +80,14 @@ impl HostedEngines {
 
     /// When a waiter that keeps its own time is to turn the engines next.
     pub(super) fn wake_time(&self) -> u64 {
+        // While another thread runs callbacks, this has it wake the waiter when it has finished.
         let count_if_busy = |turns| (turns > 0).then_some(turns + 1);
-        let is_free = |_: &_| {
-            (self
-                .callback_turns
-                .fetch_update(AcqRel, Acquire, count_if_busy))
-            .is_err()
-        };
+        let turns = &self.callback_turns;
+        let is_free = |_: &_| turns.fetch_update(AcqRel, Acquire, count_if_busy).is_err();
         let engines = [Some(&self.sleeps), self.callbacks.as_ref().filter(is_free)];
         let running = engines.into_iter().flatten().filter(|it| !it.is_finished());
         running.fold(NEVER, |earliest, engine| {
-            // The wake-up is blank in the middle of another thread's turn.
+            // The wake-up reads `NEVER` in the middle of another thread's turn.
             let _between_turns = engine.turn.lock();
             earliest.min(engine.shared.wakeup.wake_time())
         })

@@ -11,7 +11,7 @@ use crate::{
 };
 use std::{ops::ControlFlow, sync::Arc, thread, time::Duration};
 
-/// Returns the time, which is before the deadline only if it was stopped.
+/// Blocks until `deadline`, or until `stop` is set, and returns the time.
 pub(crate) fn block_until(deadline: u64, wait: Wait, stop: Option<&Stop>) -> u64 {
     thread_local!(static MARGIN: Margin = const { Margin::new() });
     MARGIN.with(|margin| {

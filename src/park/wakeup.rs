@@ -67,7 +67,8 @@ pub(crate) struct Wakeup {
     signal: Signal,
     /// Another waiter, which is to be awake `grace` after this one should have been.
     backup: OnceLock<Arc<Wakeup>>,
-    /// Zero means that there is no waiter here, and the backup does all the work.
+    /// How late this waiter may be before the backup wakes. Zero means that there is no waiter here,
+    /// and the backup does all the work.
     pub(crate) grace: AtomicU64,
 }
 
@@ -258,6 +259,7 @@ impl Drop for WaiterGuard {
     }
 }
 
+/// Parks a thread that waits for nothing but the wake-up.
 struct WithoutPoller<'a> {
     wakeup: &'a Wakeup,
     may_sleep: bool,

@@ -5,7 +5,7 @@
 //! `FuturesUnordered` makes one task look like many.
 
 use super::tokio;
-use crate::{clock::entered, driver::yield_task, util::sync::thread_local};
+use crate::{clock::entered, sys::yield_task, util::sync::thread_local};
 use std::{
     cell::Cell,
     mem, ptr,

@@ -21,3 +21,4 @@ pub(crate) mod timeout;
 #[cfg_attr(any(web, not(feature = "tokio")), path = "no_tokio.rs")]
 pub(crate) mod tokio;
 pub(crate) mod wall;
+mod wall_steps;

@@ -31,7 +31,7 @@ impl Gate {
         None
     }
 
-    pub(super) fn attend(&self, _: Registration) {}
+    pub(super) fn ask_for_handoff(&self, _: Registration) {}
 
     pub(super) fn poll(&mut self, _: &mut Place, _deadline: u64, _: &Waker) -> Poll<u64> {
         match *self {}

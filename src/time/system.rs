@@ -75,7 +75,7 @@ impl SystemTimer {
                     self.complete(deadline, true, cx)
                 }
                 Status::Fired => self.expire(deadline, Some(armed), cx),
-                Status::Elsewhere => self.arm_afresh(deadline, driver, cx),
+                Status::MustMove => self.arm_afresh(deadline, driver, cx),
             },
             Self::Imminent if deadline > clock::system_now() => {
                 self.arm_afresh(deadline, driver, cx)
@@ -140,7 +140,9 @@ impl SystemTimer {
         let Some((gate, place)) = Gate::join(deadline, cx.waker()) else {
             return self.complete(NEVER, fired.is_some(), cx);
         };
-        fired.into_iter().for_each(|fired| gate.attend(fired));
+        if let Some(fired) = fired {
+            gate.ask_for_handoff(fired);
+        }
         *self = Self::AtGate(gate, place);
         Poll::Pending
     }

@@ -3,10 +3,12 @@
 //! It is an ordinary sleep for the time that remains, worked out again whenever the wall clock is
 //! stepped and whenever that sleep ends.
 
-use super::sleep::{Sleep, sleep};
+use super::{
+    sleep::{Sleep, sleep},
+    wall_steps::system_listeners,
+};
 use crate::{
     clock::{self, SystemTime, simulation::Simulation, wall::StepListeners},
-    driver::wall::system_listeners,
     wheel::Key,
 };
 use futures_core::FusedFuture;
@@ -66,7 +68,7 @@ pub struct WallSleep {
     listener: Option<Listener>,
 }
 
-/// A place among those who hear of a clock's steps.
+/// A registration for the steps of a wall clock.
 struct Listener {
     clock: WallClock,
     key: Option<Key>,

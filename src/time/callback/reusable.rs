@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     clock::{self, Instant},
-    driver::{Process, handle::Driver},
+    driver::handle::Driver,
+    sys::Process,
     time::missed::checked_period,
     util::{Lock, sync::Mutex},
 };

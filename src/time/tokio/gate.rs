@@ -116,8 +116,9 @@ impl Gate {
         GATE.try_with(join).ok()?
     }
 
-    /// For a timer that the driver has fired: takes what else is due in its shard at the opening.
-    pub(crate) fn attend(&self, fired: Registration) {
+    /// For a timer that the driver has fired: when the gate opens, it is to wake whatever else the
+    /// driver has left in that timer's shard.
+    pub(crate) fn ask_for_handoff(&self, fired: Registration) {
         let sources = &mut unpoison(self.0.waiting.lock()).sources;
         if !sources.iter().any(|known| known.shares_shard(fired)) {
             sources.push(fired);

@@ -1,4 +1,4 @@
-//! Word of the steps of the system's wall clock.
+//! The thread that hears when the system's wall clock is stepped, and wakes the tasks that listen.
 
 use crate::{
     clock::wall::StepListeners,
@@ -16,7 +16,7 @@ struct SystemWall {
 
 /// This process's listeners. They are `None` if the system does not report steps, or has no thread
 /// or descriptor to spare for that now.
-pub(crate) fn system_listeners() -> Option<&'static StepListeners> {
+pub(super) fn system_listeners() -> Option<&'static StepListeners> {
     static WALL: PerProcess<SystemWall> = PerProcess::new();
 
     let wall = WALL.get();
@@ -27,6 +27,7 @@ pub(crate) fn system_listeners() -> Option<&'static StepListeners> {
     (*reports)?.then_some(&wall.listeners)
 }
 
+/// Starts the thread. Returns false if the system does not report steps.
 fn watch(listeners: &'static StepListeners) -> io::Result<bool> {
     let Some(mut next_step) = sys::wall_steps()? else {
         return Ok(false);
