@@ -16,6 +16,7 @@ pub(super) struct BoundTimer {
     driver: Option<Driver>,
     /// On a simulated clock this is always `Due`, and only counts the yields.
     system: SystemTimer,
+    /// The timer in the simulation, while it is armed there.
     simulated: Option<Key>,
 }
 
@@ -62,6 +63,7 @@ impl BoundTimer {
         deadline: u64,
         cx: &mut Context<'_>,
     ) -> Poll<u64> {
+        // The runtime has been paused since the timer was made, so it leaves the system's clock.
         if let Some(TestClock::Pausable(_)) = self.clock {
             self.system.disarm(deadline);
             self.system = SystemTimer::new(0);

@@ -28,15 +28,18 @@ thread_local! {
 
 /// How often one due timer has yielded, and whether it has completed.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Yields(u16, bool);
+pub(super) struct Yields {
+    count: u16,
+    completed: bool,
+}
 
 impl Yields {
     pub(super) fn any(self) -> bool {
-        self.0 > 0
+        self.count > 0
     }
 
     pub(super) fn has_completed(self) -> bool {
-        self.1
+        self.completed
     }
 
     /// Decides whether a timer that is due may say so now. If not, it has woken its task. `waited`
@@ -49,14 +52,17 @@ impl Yields {
             STREAK.set(streak);
             admitted
         } else {
-            self.0 >= MOST_YIELDS && !tokio::is_own_waker(cx.waker())
+            self.count >= MOST_YIELDS && !tokio::is_own_waker(cx.waker())
         };
         if may_complete {
-            *self = Self(0, true);
+            *self = Self {
+                count: 0,
+                completed: true,
+            };
             tokio::spend_budget(cx);
             return Poll::Ready(());
         }
-        self.0 = self.0.saturating_add(1);
+        self.count = self.count.saturating_add(1);
         // A test clock's `block_on` cannot wait for the system's event loop.
         if entered::any() {
             cx.waker().wake_by_ref();
@@ -70,20 +76,22 @@ impl Yields {
 /// The due timers that this thread has completed since one had to wait.
 #[derive(Clone, Copy)]
 struct Streak {
-    /// The address in the last one's waker.
+    /// The data pointer of the last timer's waker, which stands for its task.
     task: usize,
-    of_task: u32,
-    /// How often the waker has changed.
-    of_thread: u32,
+    /// How many that task has completed in a row.
+    task_timers: u32,
+    waker_changes: u32,
     pause: Option<Pause>,
     /// How many pauses there have ever been.
     pauses: u32,
 }
 
-/// While this lasts, due timers yield. It must outlast a combinator's own retries, so it ends after
-/// a number of rounds, each of which begins at the first timer or with another waker.
+/// While this lasts, due timers yield. A combinator may poll a timer again before it returns to the
+/// executor, so the pause lasts for several rounds of polls. A new round begins when the timer that
+/// started the pause is polled again, or when the waker changes.
 #[derive(Clone, Copy)]
 struct Pause {
+    /// The address of the timer that started the pause.
     first_timer: usize,
     for_all_tasks: bool,
     rounds_left: u32,
@@ -94,12 +102,13 @@ struct Pause {
 impl Streak {
     const NONE: Self = Self {
         task: 0,
-        of_task: 0,
-        of_thread: 0,
+        task_timers: 0,
+        waker_changes: 0,
         pause: None,
         pauses: 0,
     };
 
+    /// Counts a due timer, given by its address, and returns whether it may complete.
     #[inline]
     fn admit(&mut self, timer: usize, waited: bool, waker: &Waker) -> bool {
         // A waker without data, as in `now_or_never`, belongs to no task that could yield.
@@ -113,31 +122,33 @@ impl Streak {
         if self.pause.take().is_some() || waited || !same_task {
             self.end_task_streak();
         }
-        self.of_task += 1;
-        self.of_thread = if waited {
+        self.task_timers += 1;
+        self.waker_changes = if waited {
             0
         } else {
-            self.of_thread + u32::from(!same_task)
+            self.waker_changes + u32::from(!same_task)
         };
-        if self.of_task == TASK_STREAK / 2 {
+        if self.task_timers == TASK_STREAK / 2 {
             keep(Some(waker.clone()));
         }
-        (self.of_task <= TASK_STREAK && self.of_thread <= THREAD_STREAK) || self.end(timer, waker)
+        (self.task_timers <= TASK_STREAK && self.waker_changes <= THREAD_STREAK)
+            || self.start_pause(timer, waker)
     }
 
-    /// Ends a streak that has reached its limit. Returns whether the timer may complete all the same.
+    /// For a streak that has reached its limit. Returns true, and starts no pause, if tokio decides.
     #[cold]
-    fn end(&mut self, timer: usize, waker: &Waker) -> bool {
-        let for_all_tasks = self.of_thread > THREAD_STREAK;
+    fn start_pause(&mut self, timer: usize, waker: &Waker) -> bool {
+        let for_all_tasks = self.waker_changes > THREAD_STREAK;
         if for_all_tasks {
-            self.of_thread = 0;
+            self.waker_changes = 0;
         }
         if tokio::decides(waker) {
             self.end_task_streak();
             return true;
         }
         self.pauses = self.pauses.wrapping_add(1);
-        // `FuturesUnordered` yields after two rounds, and each one around it doubles that.
+        // `FuturesUnordered` yields after two rounds, and each one around it doubles that. So an
+        // occasional pause is long enough for three of them.
         let is_long = for_all_tasks || self.pauses % 64 == 0;
         self.pause = Some(Pause {
             first_timer: timer,
@@ -150,13 +161,14 @@ impl Streak {
 
     #[inline]
     fn end_task_streak(&mut self) {
-        if mem::take(&mut self.of_task) >= TASK_STREAK / 2 {
+        if mem::take(&mut self.task_timers) >= TASK_STREAK / 2 {
             keep(None);
         }
     }
 }
 
 impl Pause {
+    /// Counts a poll, and returns whether the pause holds for it.
     fn covers(&mut self, timer: usize, same_task: bool) -> bool {
         if timer == self.first_timer || !same_task {
             (self.rounds_left, self.polls_in_round) = (self.rounds_left - 1, 0);

@@ -1,6 +1,6 @@
 //! A future that waits for a deadline.
 
-use super::{bound::BoundTimer, system::SystemTimer};
+use super::{bound::BoundTimer, budget::Yields, system::SystemTimer};
 use crate::{
     clock::{
         self, Instant,
@@ -107,6 +107,7 @@ const _: () = assert!(size_of::<Sleep>() <= 24);
 
 enum Timer {
     System(SystemTimer),
+    /// Made on a test clock or on a given driver.
     Bound(Box<BoundTimer>),
 }
 
@@ -123,6 +124,7 @@ impl Sleep {
         Self { deadline: 0, timer }
     }
 
+    /// `after` and `until` give a bound sleep its first deadline.
     #[inline(never)]
     fn after(mut self, length: u64) -> Self {
         self.restart(self.deadline_after(length), length);
@@ -229,9 +231,14 @@ impl Sleep {
     /// Whether it is due, and has been `Pending` because its task's turn was used up.
     #[inline(always)]
     pub(super) fn has_yielded(&self) -> bool {
+        self.yields().any()
+    }
+
+    #[inline(always)]
+    fn yields(&self) -> Yields {
         match &*self.timer {
-            Timer::System(timer) => timer.yields().any(),
-            Timer::Bound(timer) => timer.yields().any(),
+            Timer::System(timer) => timer.yields(),
+            Timer::Bound(timer) => timer.yields(),
         }
     }
 
@@ -271,6 +278,7 @@ impl Sleep {
         }
     }
 
+    /// Cancels the timer and drops what it holds.
     #[inline(never)]
     fn release(&mut self) {
         match *self.timer {
@@ -310,10 +318,7 @@ impl Future for Sleep {
 /// A sleep is terminated from when it completes until it is [reset](Sleep::reset).
 impl futures_core::FusedFuture for Sleep {
     fn is_terminated(&self) -> bool {
-        match &*self.timer {
-            Timer::System(timer) => timer.yields().has_completed(),
-            Timer::Bound(timer) => timer.yields().has_completed(),
-        }
+        self.yields().has_completed()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The life of a timer on the system's clock. Its holder keeps the deadline.
+//! The state machine of a timer on the system's clock. Its holder keeps the deadline.
 
 use super::{
     budget::Yields,
@@ -62,7 +62,7 @@ impl SystemTimer {
         match *self {
             Self::Unarmed(tolerance) if driver.is_none() => {
                 match Registration::try_arm(deadline, tolerance, cx.waker().clone()) {
-                    Ok(registration) => self.wait(registration),
+                    Ok(registration) => self.set_armed(registration),
                     Err(waker) => self.arm(deadline, tolerance, None, waker, cx),
                 }
             }
@@ -84,14 +84,15 @@ impl SystemTimer {
         }
     }
 
-    /// The old state was `Unarmed`, which has nothing to drop.
+    /// Goes from `Unarmed` to `Armed`, without the call to drop an old state that holds nothing.
     #[inline(always)]
     #[allow(clippy::forget_non_drop, reason = "a gate has a destructor with tokio")]
-    fn wait(&mut self, registration: Registration) -> Poll<u64> {
+    fn set_armed(&mut self, registration: Registration) -> Poll<u64> {
         std::mem::forget(std::mem::replace(self, Self::Armed(registration)));
         Poll::Pending
     }
 
+    /// The slow way to arm, which reads the clock and may find that the timer has expired.
     #[inline(never)]
     fn arm(
         &mut self,
@@ -112,7 +113,7 @@ impl SystemTimer {
                  the clock was entered: make it inside an `async` block"
             );
             if let Some(registration) = Registration::arm(driver, deadline, tolerance, waker) {
-                return self.wait(registration);
+                return self.set_armed(registration);
             }
         }
         self.expire(deadline, None, cx)
@@ -130,6 +131,7 @@ impl SystemTimer {
         self.arm(deadline, tolerance, driver, cx.waker().clone(), cx)
     }
 
+    /// For a timer that is first seen to have expired. `fired` is its registration, if it had one.
     #[inline(never)]
     fn expire(
         &mut self,
@@ -156,6 +158,7 @@ impl SystemTimer {
         self.complete(through, true, cx)
     }
 
+    /// Returns `through`, unless the task has used up its turn. `waited` is as in [`Yields::poll`].
     #[inline(never)]
     pub(super) fn complete(
         &mut self,
