@@ -147,7 +147,7 @@ impl Simulation {
         if state.is_advancing_here() && deadline <= state.now {
             state.armed_due = true;
             if state.standstill >= MOST_AT_ONE_INSTANT {
-                deadline = state.now + MILLISECOND;
+                deadline = state.now.saturating_add(MILLISECOND);
             }
         }
         let Some(leader) = self.leader.as_ref().filter(|_| deadline != NEVER) else {

@@ -165,7 +165,8 @@ struct TokioClock {
 impl Leader for TokioClock {
     fn now(&self) -> u64 {
         let _inside = self.runtime.enter();
-        from_std(time::Instant::now().into_std())
+        // However far the clock is advanced, a deadline that overflowed does not come.
+        from_std(time::Instant::now().into_std()).min(NEVER - 1)
     }
 
     fn advance_at(&self, deadline: u64) -> Box<dyn Send> {
@@ -199,7 +200,7 @@ impl Advance {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.run()));
         if let (Err(payload), Some(simulation)) = (outcome, self.0.upgrade()) {
             let raise = callback_waker(|| panic::resume_unwind(payload));
-            simulation.arm(simulation.now() + MILLISECOND, raise);
+            simulation.arm(simulation.now().saturating_add(MILLISECOND), raise);
         }
     }
 }

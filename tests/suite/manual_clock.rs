@@ -226,3 +226,18 @@ fn wall_deadlines_work_on_the_system_clock() {
         assert!(SystemTime::now() >= deadline);
     }
 }
+
+#[test]
+fn callbacks_that_arm_each_other_stop_at_the_end_of_time() {
+    fn again(calls: Log<()>) {
+        tickwheel::call_after(Duration::ZERO, move || {
+            calls.push(());
+            again(calls);
+        });
+    }
+    let ((clock, _, _guard), calls) = (manual_clock(), Log::new());
+    clock.advance(Duration::MAX);
+    again(calls.clone());
+    clock.advance(Duration::ZERO);
+    assert!((1..2000).contains(&calls.len()));
+}

@@ -192,3 +192,13 @@ async fn a_callbacks_panic_fails_a_test_that_waits_on_tokios_timers() {
     call_after(secs(1), || panic!("from the callback"));
     time::sleep(secs(2)).await;
 }
+
+#[test]
+fn a_deadline_that_overflowed_never_comes() {
+    run(&paused(), async {
+        let (task, never) = (Task::new(), sleep(tickwheel::Duration::MAX));
+        let mut never = task.start(never);
+        time::advance(500 * YEAR).await;
+        assert!(!never.is_elapsed() && task.poll(&mut never).is_pending());
+    });
+}
