@@ -2,7 +2,7 @@
 //!
 //! Taking it is one swap and releasing it one plain store, which is half the cost of
 //! `std::sync::Mutex`, and arming and dropping a timer each take it. The price is that a release
-//! wakes nobody, so a waiter spins, then yields, then sleeps and looks again. Sleeping is what
+//! wakes nobody, so a waiter spins, then yields, then sleeps and tries again. Sleeping is what
 //! lets a preempted holder run, whatever the two threads' priorities.
 
 use super::sync::{
@@ -16,8 +16,8 @@ use std::{
     time::Duration,
 };
 
-/// Some microseconds: longer than a holder that is running keeps the lock. Under loom, where
-/// every look is a branch, one failure stands for them all.
+/// Spinning this often takes some microseconds, which is longer than a running thread holds the
+/// lock. Under loom each try multiplies the states to explore, so there is only one.
 const SPINS: u32 = if cfg!(tickwheel_loom) { 1 } else { 256 };
 const YIELDS: u32 = 16;
 
@@ -51,7 +51,7 @@ impl<T> Lock<T> {
         }
     }
 
-    /// Takes the lock unless its holder seems not to be running.
+    /// Spins for the lock, and gives up if its holder seems to have been preempted.
     pub(crate) fn lock_unless_stalled(&self) -> Option<Guard<'_, T>> {
         self.spin().then(|| Guard {
             lock: self,
@@ -75,7 +75,7 @@ impl<T> Lock<T> {
         while !self.spin() {
             match rounds.checked_sub(YIELDS) {
                 None => thread::yield_now(),
-                Some(naps) => thread::sleep(Duration::from_micros(16 << naps.min(6))),
+                Some(sleeps) => thread::sleep(Duration::from_micros(16 << sleeps.min(6))),
             }
             rounds = rounds.saturating_add(1);
         }

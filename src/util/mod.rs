@@ -12,8 +12,8 @@ pub(crate) use scope::{Scope, Scopes};
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Runs user code so that a panic, which the panic hook has reported by then, goes no further.
-/// Returns whether there was one.
+/// Runs user code, catches any panic, and returns whether there was one. The panic hook still
+/// reports it.
 #[inline]
 pub(crate) fn contain(user_code: impl FnOnce()) -> bool {
     let Err(payload) = catch_unwind(AssertUnwindSafe(user_code)) else {

@@ -59,7 +59,7 @@ impl<T: AsRef<Link<T>> + Sync + 'static> Stack<T> {
         }
     }
 
-    /// Takes every value. The caller must use up the iterator.
+    /// Takes every value. The caller must run the iterator to its end, or the rest stay marked as queued.
     pub(crate) fn drain(&self) -> impl Iterator<Item = &'static T> + use<T> {
         let mut next = self.0.swap(ptr::null_mut(), AcqRel);
         iter::from_fn(move || {

@@ -1,17 +1,17 @@
 //! Threads, atomics and locks.
 //!
 //! With `--cfg tickwheel_loom` they are loom's instead of std's, so that the models in `src/loom`
-//! check the code that is shipped. A protocol that is modelled takes all of its parts from here.
+//! check the code that is shipped. A protocol that is modelled takes all of its primitives from here.
 
 #[cfg(not(tickwheel_loom))]
 mod native;
 
 #[cfg(tickwheel_loom)]
-use crate::loom::sync as parts;
+use crate::loom::sync as imp;
 #[cfg(not(tickwheel_loom))]
-use native as parts;
+use native as imp;
 
-pub(crate) use parts::{
+pub(crate) use imp::{
     ArrayQueue, AtomicBool, AtomicPtr, AtomicU64, Backoff, Condvar, MutexGuard, OnceLock,
     UnsafeCell, fence, leak, spin_loop, thread, thread_local,
 };
@@ -29,11 +29,11 @@ use std::sync::PoisonError;
 
 /// A mutex without poisoning: no user code runs under ours, so a panic leaves nothing half done.
 #[derive(Default)]
-pub(crate) struct Mutex<T>(parts::Mutex<T>);
+pub(crate) struct Mutex<T>(imp::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(parts::Mutex::new(value))
+        Self(imp::Mutex::new(value))
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {

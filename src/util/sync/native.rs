@@ -1,4 +1,4 @@
-//! The real parts.
+//! The primitives of an ordinary build, from std and crossbeam.
 
 pub(crate) use super::unmodelled::AtomicU64;
 pub(crate) use crossbeam_queue::ArrayQueue;
