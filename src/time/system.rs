@@ -119,6 +119,7 @@ impl SystemTimer {
         self.expire(deadline, None, cx)
     }
 
+    /// Arms the timer in this thread's shard, after cancelling it wherever it was.
     #[cold]
     fn arm_afresh(
         &mut self,
