@@ -7,7 +7,7 @@
 //! wake-up, fences, and drains the queue before it sleeps. One of the two fences comes first, so
 //! either the reactor drains the command or the sender sees the new wake-up time.
 //!
-//! A sender that finds the queue full waits on `room`, under the `backlog` lock, which the reactor
+//! A sender that finds the queue full waits on `not_full`, under the `backlog` lock, which the reactor
 //! holds while it drains. Each drain wakes one sender, and each sender that succeeds wakes the next
 //! while the queue is less than half full.
 //!
@@ -15,10 +15,10 @@
 //! by moving the queued commands to the backlog. The reactor takes the backlog before the queue, so
 //! commands keep their order.
 
-use crate::park::wakeup::Wakeup;
 use crate::{
     clock,
     error::TryUpdateError,
+    park::wakeup::Wakeup,
     util::sync::{
         ArrayQueue, AtomicBool, Backoff, Condvar, Mutex,
         Ordering::{Acquire, Relaxed, Release, SeqCst},
@@ -43,11 +43,12 @@ pub(super) struct Inbox<C> {
     /// enough, because the reactor overwrites that before it sleeps.
     woken: AtomicBool,
     backlog: Mutex<Backlog<C>>,
-    room: Condvar,
+    not_full: Condvar,
 }
 
 struct Backlog<C> {
     commands: VecDeque<C>,
+    /// The senders that wait on `not_full`.
     waiting: usize,
     reactor_thread: ThreadId,
 }
@@ -67,7 +68,7 @@ impl<C> Inbox<C> {
             abandoned: AtomicBool::new(false),
             woken: AtomicBool::new(false),
             backlog: Mutex::new(backlog),
-            room: Condvar::new(),
+            not_full: Condvar::new(),
         }
     }
 
@@ -111,12 +112,12 @@ impl<C> Inbox<C> {
     pub(super) fn send(&self, command: C, at: u64) -> Result<(), C> {
         match self.try_send(command, at) {
             Ok(()) => Ok(()),
-            Err((command, _)) => self.send_when_room(command, at),
+            Err((command, _)) => self.send_blocking(command, at),
         }
     }
 
     #[cold]
-    fn send_when_room(&self, mut command: C, at: u64) -> Result<(), C> {
+    fn send_blocking(&self, mut command: C, at: u64) -> Result<(), C> {
         let start = clock::system_now();
         let backoff = Backoff::new();
         while !backoff.is_completed() {
@@ -146,7 +147,7 @@ impl<C> Inbox<C> {
             let waited = Duration::from_nanos(clock::system_now().saturating_sub(start));
             let remaining = MAX_WAIT.saturating_sub(waited);
             backlog.waiting += 1;
-            let (guard, wait) = unpoison(self.room.wait_timeout(backlog, remaining));
+            let (guard, wait) = unpoison(self.not_full.wait_timeout(backlog, remaining));
             backlog = guard;
             backlog.waiting -= 1;
             may_wait = !wait.timed_out() && !remaining.is_zero();
@@ -154,7 +155,7 @@ impl<C> Inbox<C> {
         let wake_next = backlog.waiting > 0 && !self.is_half_full();
         drop(backlog);
         if wake_next {
-            self.room.notify_one();
+            self.not_full.notify_one();
         }
         self.notify_reactor(at);
         Ok(())
@@ -181,12 +182,12 @@ impl<C> Inbox<C> {
         let wake = backlog.waiting > 0;
         drop(backlog);
         if wake {
-            self.room.notify_one();
+            self.not_full.notify_one();
         }
     }
 
     /// Records the calling thread as the reactor's, on which a sender must never wait.
-    pub(super) fn adopt(&self) {
+    pub(super) fn set_reactor_thread(&self) {
         self.backlog.lock().reactor_thread = thread::current().id();
     }
 
@@ -213,7 +214,7 @@ impl<C> Inbox<C> {
     pub(super) fn close(&self) {
         self.closed.store(true, Relaxed);
         drop(self.backlog.lock());
-        self.room.notify_all();
+        self.not_full.notify_all();
     }
 
     /// Closes the inbox and drops its commands, including those that are being sent now.

@@ -1,10 +1,10 @@
 //! One thread's wait for timers and I/O together.
 
 mod inbox;
-mod names;
 #[cfg(alarm_fd)]
 mod nest;
 mod remote;
+mod remote_index;
 mod timers;
 
 pub use remote::{Remote, RemoteKey};
@@ -194,7 +194,7 @@ impl<T> Reactor<T> {
         if let Some(inbox) = self.inbox.get() {
             let thread = thread::current().id();
             if self.thread.replace(thread) != Some(thread) {
-                inbox.adopt();
+                inbox.set_reactor_thread();
             }
         }
         self.plan();
@@ -202,7 +202,7 @@ impl<T> Reactor<T> {
         if let Some(inbox) = self.inbox.get() {
             inbox.clear_wake();
             // After reading the clock, so that a cancel that came before a deadline is seen first.
-            self.timers.obey(inbox);
+            self.timers.apply_commands(inbox);
         }
         if *self.nested.get_mut() {
             self.plan();
@@ -231,7 +231,7 @@ impl<T> Reactor<T> {
             }
             return None;
         };
-        Some((key, Instant(at), self.timers.settle(timer)))
+        Some((key, Instant(at), self.timers.take_value(timer)))
     }
 
     /// When the reactor next needs polling for its timers, which is never after their earliest
@@ -280,7 +280,7 @@ impl<T> Reactor<T> {
     fn plan(&mut self) {
         self.poller.reset(self.next_due());
         if let Some(inbox) = self.inbox.get() {
-            self.timers.obey(inbox);
+            self.timers.apply_commands(inbox);
             self.poller
                 .wakeup
                 .lower(if inbox.is_woken() { 0 } else { self.next_due() });
