@@ -1,5 +1,5 @@
-//! Timers that are cheap to arm and cancel, fire within microseconds and never early, and work under
-//! any executor.
+//! Timers that are cheap to arm and cancel, are never early and not rounded to milliseconds, and work
+//! under any executor.
 #![cfg_attr(feature = "std", doc = include_str!("overview.md"))]
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -25,6 +25,9 @@ mod clock;
 mod driver;
 #[cfg(feature = "std")]
 pub mod error;
+// Its examples are tested by `Pages` below and in `tests/interop`, which has the libraries for them.
+#[cfg(all(doc, not(doctest), feature = "std"))]
+pub mod guide;
 #[cfg(tickwheel_loom)]
 mod loom;
 #[cfg(feature = "std")]
