@@ -14,7 +14,7 @@ fn call_in(driver: &Driver, deadline: Instant, callback: impl FnOnce() + Send + 
 
 /// A turn resets the wake-up that sleeps and callbacks share, and must restore the callback's part.
 fn arming_races_a_turn(new: NewHost, wait: fn(&Host)) {
-    check(2, move || {
+    check(3, move || {
         let (host, runs) = (new(builder()), Runs::default());
         let (_guard, callback) = (host.enter(), runs.recorder());
         spawn_in(host.driver(), || call_at(at(100), callback));
@@ -61,7 +61,7 @@ fn slow_then_recorded(host: &Host) -> Runs {
 
 #[test]
 fn two_threads_that_turn_the_host_run_one_callback_at_a_time() {
-    check(2, || {
+    check(3, || {
         let host = Arc::new(with_waker(builder()));
         let (other, runs) = (host.clone(), slow_then_recorded(&host));
         advance_to(at(101));
@@ -80,7 +80,7 @@ fn two_threads_that_turn_the_host_run_one_callback_at_a_time() {
 /// The other thread's turn is too early for the second callback, so it has to wake the waiter.
 #[test]
 fn a_waiter_hears_of_the_callback_after_one_that_another_thread_ran() {
-    check(2, || {
+    check(3, || {
         let host = Arc::new(with_waker(builder()));
         let (other, runs) = (host.clone(), slow_then_recorded(&host));
         advance_to(at(100));
@@ -96,7 +96,7 @@ fn a_waiter_hears_of_the_callback_after_one_that_another_thread_ran() {
 
 #[test]
 fn the_watchdog_and_a_late_host_run_one_callback_at_a_time() {
-    check(2, || {
+    check(3, || {
         let (host, runs, task) = unexplored(|| {
             let host = with_watchdog(builder());
             let (runs, task) = (slow_then_recorded(&host), start_in(&host, at(150)));

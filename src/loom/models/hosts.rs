@@ -19,7 +19,7 @@ fn serve_a_sleep(host: &Host, wait: fn(&Host), deadline: Instant) {
 }
 
 fn arming_races_a_turn(new: NewHost, wait: fn(&Host)) {
-    check(2, move || {
+    check(3, move || {
         let host = new(Driver::builder());
         let _guard = host.driver().enter();
         // A task would unpark this thread, and the extra turn would hide a lost notification.
@@ -52,7 +52,7 @@ fn one_thread_turns_the_host_while_another_waits_for_it() {
 
 #[test]
 fn a_sleep_leaves_an_idle_host_for_the_thread_that_polls_it() {
-    check(2, || {
+    check(3, || {
         let host = with_waker(Driver::builder());
         let task = start_in(&host, at(100));
         let (driver, ..) = entered_driver(|| ());
@@ -108,7 +108,7 @@ fn a_host_with_a_watchdog_is_dropped() {
 /// Its own timer lowers the wake-up without waking it, which must not hide the other thread's.
 fn an_entered_host_arms_as_another_thread_does(new: NewHost, wait: fn(&Host)) {
     for (own, other) in [(100, 200), (200, 100)] {
-        check(2, move || {
+        check(3, move || {
             let host = new(Driver::builder());
             let _guard = host.enter();
             let other = spawn_in(host.driver(), move || Task::start(at(other)).finish());
@@ -139,7 +139,7 @@ fn an_entered_host_with_a_descriptor_hears_of_another_threads_timer() {
 /// The thread is no longer the waiter, though it still holds the guard that says so.
 #[test]
 fn an_entered_thread_arms_as_another_drops_the_host() {
-    check(2, || {
+    check(3, || {
         let host = with_waker(Driver::builder());
         let _guard = host.enter();
         thread::spawn(|| drop(host));

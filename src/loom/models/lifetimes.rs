@@ -22,7 +22,7 @@ fn exit_with_a_sleep(driver: &Driver, deadline: Instant) -> thread::JoinHandle<T
 #[test]
 fn a_sleep_fires_after_its_thread_has_exited_during_a_turn() {
     check_driver(
-        2,
+        3,
         || Task::start(at(100)),
         |driver, _due| {
             advance_to(at(100));
@@ -77,7 +77,7 @@ fn a_closed_driver_fires_its_last_timer_and_ends() {
 /// The timer never comes, so only the cancel can end the driver's thread.
 #[test]
 fn a_driver_closes_as_its_last_timer_is_cancelled() {
-    check(2, || {
+    check(3, || {
         let never = at(0) + Duration::MAX;
         let (driver, guard, task) = entered_driver(|| Task::start(never));
         drop(guard);
@@ -107,7 +107,7 @@ fn a_driver_closes_while_its_own_thread_owns_a_shard() {
 /// The drivers share the pool, so the second may be given the shard that the first has left.
 #[test]
 fn a_shard_passes_from_a_closing_driver_to_another() {
-    check(2, || {
+    check(3, || {
         let (closing, guard, (other, stale)) =
             entered_driver(|| (new_driver(), Task::start(at(1))));
         drop((guard, closing));
@@ -139,7 +139,7 @@ fn dropping_a_closed_drivers_sleep_cancels_no_callback_of_another() {
 
 #[test]
 fn a_driver_closes_as_a_sleep_is_reset_to_earlier() {
-    check(2, || {
+    check(3, || {
         let (driver, guard, mut task) = entered_driver(|| Task::start(at(10_000)));
         drop((guard, driver));
         task.reset(at(100));
@@ -148,16 +148,19 @@ fn a_driver_closes_as_a_sleep_is_reset_to_earlier() {
     });
 }
 
-/// The reset puts the shard on the engine's stack, which it must have left before it is reused.
+/// The reset puts the shard on the engine's stack, which it must leave before it goes to the pool.
+/// A sleep in another shard keeps the engine reading that stack.
 #[test]
-fn a_shard_that_was_lowered_as_its_driver_closed_serves_another() {
+fn a_shard_is_lowered_and_emptied_as_its_driver_closes() {
     check(2, || {
-        let (closing, guard, mut task) = entered_driver(|| Task::start(at(10_000)));
+        let (closing, guard, (mut task, last)) = entered_driver(|| {
+            let task = Task::start(at(10_000));
+            (task, exit_with_a_sleep(&Driver::current(), at(100)).join())
+        });
         drop((guard, closing));
         task.reset(at(5_000));
         drop(task);
         end_race();
-        let _guard = new_driver().enter();
-        Task::start(at(100)).finish();
+        last.finish();
     });
 }

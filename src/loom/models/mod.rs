@@ -9,6 +9,7 @@
 //! the test clocks are not modelled.
 
 mod callbacks;
+mod handoff;
 mod hosted_callbacks;
 mod hosts;
 mod lifetimes;

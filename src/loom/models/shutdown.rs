@@ -29,23 +29,23 @@ fn check_moving<T>(
 
 #[test]
 fn a_threads_first_sleep_is_not_lost() {
-    check_moving(2, || (), |()| Task::start(at(100)));
+    check_moving(3, || (), |()| Task::start(at(100)));
 }
 
 #[test]
 fn a_sleep_in_a_cached_shard_is_not_lost() {
-    check_moving(2, || drop(unawaited(at(100))), |()| Task::start(at(200)));
+    check_moving(3, || drop(unawaited(at(100))), |()| Task::start(at(200)));
 }
 
 #[test]
 fn a_sleep_that_is_given_a_new_waker_is_not_lost() {
-    check_moving(2, || unawaited(at(100)), Task::take_up);
+    check_moving(3, || unawaited(at(100)), Task::take_up);
 }
 
 #[test]
 fn a_sleep_of_the_given_driver_is_not_lost() {
     let prepare = || Task::take_up(Driver::current().sleep_until(at(100)));
-    check_moving(2, prepare, |task| Task::take_up(task.sleep));
+    check_moving(3, prepare, |task| Task::take_up(task.sleep));
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_sleep_that_is_reset_is_not_lost() {
         task.reset(at(100));
         task
     };
-    check_moving(2, || Task::start(at(10_000)), reset);
+    check_moving(3, || Task::start(at(10_000)), reset);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_sleep_that_is_firing_is_woken_once() {
 #[test]
 fn a_shard_goes_to_the_pool_once_though_its_last_sleep_is_being_dropped() {
     let prepare = || Task::start(at(100));
-    check_driver(2, prepare, |driver, Task { sleep, signal, .. }| {
+    check_driver(3, prepare, |driver, Task { sleep, signal, .. }| {
         let dropper = thread::spawn(|| drop(sleep));
         driver.shutdown();
         dropper.join();
@@ -91,7 +91,7 @@ fn a_callback_is_run_or_cancelled_or_dropped_and_never_runs_afterwards() {
         let runs = Runs::default();
         (call_at(at(100), runs.recorder()), runs)
     };
-    check_driver(1, prepare, |driver, (timer, runs)| {
+    check_driver(2, prepare, |driver, (timer, runs)| {
         let canceller = thread::spawn(move || timer.cancel());
         advance_to(at(100));
         driver.shutdown();
@@ -150,7 +150,7 @@ fn each_of_two_callers_waits_for_a_running_callback() {
         slow_callback(|| ());
         rest_until(at(110));
     };
-    check_driver(1, prepare, |driver, ()| {
+    check_driver(2, prepare, |driver, ()| {
         let shut_down = |driver: Driver| {
             driver.shutdown();
             assert_on_time(Instant::now(), at(200));

@@ -18,7 +18,7 @@ fn a_first_sleep_reaches_a_driver_that_is_starting() {
 #[test]
 fn two_threads_arm_at_once_beside_a_long_timer() {
     check_driver(
-        2,
+        3,
         || Task::start(at(10_000)),
         |driver, _long| {
             spawn_in(driver, || Task::start(at(100)).finish());
@@ -45,7 +45,7 @@ fn arming_races_the_driver_going_back_to_sleep() {
 #[test]
 fn a_new_thread_arms_during_a_turn() {
     check_driver(
-        2,
+        3,
         || Task::start(at(100)),
         |driver, _due| {
             advance_to(at(100));
@@ -158,7 +158,7 @@ fn a_new_waker_races_the_firing() {
 #[test]
 fn a_sleep_moves_to_another_thread_as_it_fires() {
     check_driver(
-        2,
+        3,
         || Task::start(at(100)),
         |driver, old| {
             let mover = spawn_in(driver, || Task::take_up(old.sleep).finish());
@@ -174,7 +174,7 @@ fn a_sleep_moves_to_another_thread_as_it_fires() {
 #[test]
 fn another_thread_resets_a_sleep_while_its_owner_arms() {
     check_driver(
-        2,
+        3,
         || Task::start(at(10_000)),
         |_, mut long| {
             let resetter = thread::spawn(|| {
@@ -216,7 +216,7 @@ fn two_shards_are_lowered_during_a_turn() {
 #[test]
 fn a_shard_is_lowered_twice_during_a_turn() {
     check_driver(
-        2,
+        3,
         || [at(100), at(10_000)].map(Task::start),
         |_, [_due, mut long]| {
             advance_to(at(100));

@@ -59,17 +59,17 @@ fn alarm() -> Signal {
 
 #[test]
 fn notifications_reach_a_waiter_on_the_alarm() {
-    check(2, || serve_two_in_park(alarm()));
+    check(3, || serve_two_in_park(alarm()));
 }
 
 #[test]
 fn notifications_reach_a_waiter_that_has_no_alarm() {
-    check(2, || serve_two_in_park(Signal::Unpark(OnceLock::new())));
+    check(3, || serve_two_in_park(Signal::Unpark(OnceLock::new())));
 }
 
 #[test]
 fn notifications_reach_a_waiter_in_a_poller() {
-    check(2, || {
+    check(3, || {
         let poller = Poller::new(Wait::Sleep).unwrap();
         serve_two(
             &poller.wakeup.clone(),

@@ -22,7 +22,7 @@ fn with_two_sleeps() -> (Host, [Task; 2]) {
 
 #[test]
 fn fires_for_an_idle_host() {
-    check(2, || {
+    check(3, || {
         let host = with_watchdog(Driver::builder());
         let _guard = host.driver().enter();
         let first = Task::start(at(100));
