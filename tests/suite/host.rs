@@ -1,8 +1,8 @@
 //! A driver that someone else's event loop turns.
 
 use crate::support::*;
-use std::{pin::Pin, thread};
-use tickwheel::{Driver, DriverBuilder, Duration, Host, Instant, Wait, call_after, sleep};
+use std::{pin::Pin, sync::Arc, thread};
+use tickwheel::{Driver, DriverBuilder, Duration, Host, Instant, Wait, call_after, call_at, sleep};
 
 /// A host, and the wait that its event loop would make before each turn.
 struct Looped {
@@ -251,5 +251,175 @@ fn timers_that_are_armed_as_the_host_goes_still_fire() {
         drop(host);
         racer.join().unwrap();
         census.wait_until_ended(1);
+    }
+}
+
+#[test]
+fn an_entered_host_is_woken_only_for_other_threads_timers() {
+    let (event_loop, task) = (Task::new(), Task::new());
+    let host = Driver::builder().build_hosted_with(event_loop.waker.clone());
+    let guard = host.enter();
+    let own = task.start(sleep(3 * HOUR));
+    assert!(!event_loop.is_woken());
+    assert!(host.next_deadline().is_some_and(|at| at <= own.deadline()));
+
+    let on_other_thread = || task.start(host.driver().sleep(secs(600)));
+    let _other = thread::scope(|scope| scope.spawn(on_other_thread).join());
+    assert_eq!(event_loop.wait(), 1);
+
+    drop(guard);
+    let _after_leaving = task.start(host.driver().sleep(secs(90)));
+    assert_eq!(event_loop.wait(), 1);
+}
+
+#[test]
+fn an_entered_host_fires_its_own_threads_timers() {
+    for kind in KINDS {
+        let (mut looped, task) = (kind(Driver::builder()), Task::new());
+        let _guard = looped.host.enter();
+        let (_distant, nap) = (task.arm(HOUR), task.arm(ms(15)));
+        looped.run_until(|| task.is_woken());
+        assert_reached(nap.deadline());
+    }
+}
+
+#[test]
+fn only_the_innermost_entered_host_goes_unwoken() {
+    let (loops, task) = ([Task::new(), Task::new()], Task::new());
+    let build = |it: &Task| Driver::builder().build_hosted_with(it.waker.clone());
+    let hosts = loops.each_ref().map(build);
+    let [_outer, inner] = hosts.each_ref().map(Host::enter);
+    let _naps = (hosts.each_ref()).map(|host| task.start(host.driver().sleep(HOUR)));
+    assert_eq!(loops.each_ref().map(Task::is_woken), [true, false]);
+
+    loops[0].wait();
+    drop(inner);
+    let _naps = (hosts.each_ref()).map(|host| task.start(host.driver().sleep(secs(90))));
+    assert_eq!(loops.each_ref().map(Task::is_woken), [false, true]);
+}
+
+#[test]
+fn turn_at_does_no_work_until_the_given_time_is_due() {
+    let (host, task) = (Looped::with_waker(Driver::builder()).host, Task::new());
+    let (_guard, before) = (host.enter(), Instant::now());
+    let nap = task.arm(ms(100));
+    tickwheel::blocking::sleep_until(nap.deadline());
+    host.turn_at(before - ms(1));
+    assert_eq!((host.driver().stats().wakeups, task.is_woken()), (0, false));
+    host.turn_at(std::time::Instant::now());
+    assert!(task.is_woken());
+}
+
+#[test]
+fn turn_at_fires_nothing_early_whatever_time_it_is_given() {
+    for kind in KINDS {
+        let host = kind(Driver::builder().hosted_callbacks(true)).host;
+        let (_guard, task, ran) = (host.enter(), Task::new(), Log::new());
+        let _nap = task.start(sleep(HOUR));
+        call_after(HOUR, ran.writer(|| ()));
+        host.turn_at(Instant::now() + YEAR);
+        assert_eq!((task.is_woken(), ran.len()), (false, 0));
+    }
+}
+
+/// Another thread sets the alarm for sooner than its timer, and the host has to put that right.
+#[test]
+#[cfg(alarm_fd)]
+fn turn_at_sets_a_descriptor_again() {
+    let mut host = Driver::builder().build_hosted().unwrap();
+    let (mut outer, task) = (crate::nested::Outer::watching(&mut host), Task::new());
+    let nap = {
+        let _guard = host.driver().enter();
+        task.arm(ms(30))
+    };
+    while !task.is_woken() {
+        outer.wait();
+        host.turn_at(Instant::now());
+    }
+    assert_reached(nap.deadline());
+}
+
+#[test]
+fn hosted_callbacks_run_in_order_on_the_hosts_thread_and_never_early() {
+    for (kind, wait) in KINDS.iter().flat_map(|kind| WAITS.map(|wait| (kind, wait))) {
+        let (census, ran) = (Census::default(), Log::new());
+        let mut looped = kind(census.settings().wait(wait).hosted_callbacks(true));
+        let (_guard, start) = (looped.host.enter(), Instant::now());
+        let _distant = Task::new().start(sleep(HOUR));
+        for millis in [3, 1, 2] {
+            let record = move || {
+                (
+                    millis,
+                    start.elapsed() >= ms(millis),
+                    thread::current().id(),
+                )
+            };
+            call_at(start + ms(millis), ran.writer(record));
+        }
+        looped.run_until(|| ran.len() == 3);
+        let expected = [1, 2, 3].map(|millis| (millis, true, thread::current().id()));
+        assert_eq!((ran.take(), census.counts()), (expected.to_vec(), [0, 0]));
+    }
+}
+
+#[test]
+fn the_host_hears_of_another_threads_callback_and_outlives_its_panic() {
+    for kind in KINDS {
+        let mut looped = kind(Driver::builder().hosted_callbacks(true));
+        let (_guard, driver) = (looped.host.enter(), looped.host.driver().clone());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                let _guard = driver.enter();
+                thread::sleep(ms(5));
+                call_after(ms(1), || panic!("in a hosted callback"));
+            });
+            looped.run_until(|| driver.stats().panics == 1);
+        });
+    }
+}
+
+#[test]
+fn a_turn_inside_a_hosted_callback_runs_no_other_callback() {
+    let host = Arc::new(Looped::with_waker(Driver::builder().hosted_callbacks(true)).host);
+    let (_guard, events, now) = (host.enter(), Log::new(), Instant::now());
+    let (inner, log) = (host.clone(), events.clone());
+    call_at(now - ms(1), move || {
+        inner.turn();
+        log.push("first");
+    });
+    call_at(now, events.writer(|| "second"));
+    host.turn();
+    assert_eq!(events.take(), ["first", "second"]);
+}
+
+#[test]
+fn a_thread_takes_over_the_callbacks_of_a_host_that_goes() {
+    for kind in KINDS {
+        let (census, ran) = (Census::default(), Log::new());
+        let host = kind(census.settings().hosted_callbacks(true)).host;
+        let (guard, deadline) = (host.enter(), Instant::now() + ms(3));
+        call_at(deadline, ran.writer(Instant::now));
+        drop((guard, host));
+        assert!(ran.wait(1)[0] >= deadline);
+        census.wait_until_ended(1);
+    }
+}
+
+#[test]
+fn a_host_that_has_been_shut_down_is_never_due_and_starts_no_thread() {
+    for kind in KINDS {
+        let (census, task, ran) = (Census::default(), Task::new(), Log::new());
+        let host = kind(census.settings().hosted_callbacks(true)).host;
+        let _guard = host.enter();
+        let _nap = task.start(sleep(HOUR));
+        call_after(Duration::ZERO, ran.writer(|| ()));
+        let driver = host.driver().clone();
+        driver.shutdown();
+        assert_eq!((task.is_woken(), host.next_deadline()), (true, None));
+        host.turn();
+        drop(host);
+        // This joins any thread that the drop has started.
+        driver.shutdown();
+        assert_eq!((ran.len(), census.counts()), (0, [0, 0]));
     }
 }

@@ -29,6 +29,7 @@ mod library;
 mod manual_clock;
 #[cfg(alarm_fd)]
 mod nested;
+mod own_driver;
 #[cfg(feature = "tokio")]
 mod paused;
 mod rates;
