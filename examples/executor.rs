@@ -69,9 +69,11 @@ impl Executor {
                 poller,
             }))
         };
-        // Hosting the driver takes these two lines, `next_deadline` and `turn`.
-        let host = Driver::builder().build_hosted_with(waker(WAKE));
-        let _guard = host.driver().enter();
+        // Hosting the driver takes these two statements, `next_deadline` and `turn_at`.
+        let host = Driver::builder()
+            .hosted_callbacks(true)
+            .build_hosted_with(waker(WAKE));
+        let _guard = host.enter();
 
         let mut events = Events::with_capacity(1024);
         loop {
@@ -80,7 +82,7 @@ impl Executor {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result?,
             }
-            host.turn();
+            host.turn_at(Instant::now());
             // Collected first, so that a task that wakes itself waits for the next round.
             let ready = events.iter().map(|event| event.token());
             for token in ready.chain(woken.try_iter()).collect::<Vec<_>>() {

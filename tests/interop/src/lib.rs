@@ -3,10 +3,7 @@
 //! The examples in `docs/` that need those libraries, or a feature, are this crate's doctests.
 #![cfg(doctest)]
 
-#[cfg(all(
-    any(target_os = "linux", target_os = "macos", target_os = "freebsd"),
-    not(tickwheel_portable)
-))]
+#[cfg(all(target_os = "linux", not(tickwheel_portable)))]
 #[doc = include_str!("../../../docs/embedding.md")]
 mod embedding {}
 

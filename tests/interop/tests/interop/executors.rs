@@ -8,7 +8,7 @@ use tickwheel::{DelayQueue, Duration, Instant, interval, sleep, sleep_until_wall
 
 use crate::{HOUR, MS, bounded};
 
-async fn use_every_future() {
+pub async fn use_every_future() {
     let start = Instant::now();
     sleep(MS / 3).await;
     assert!(start.elapsed() >= MS / 3);

@@ -11,6 +11,8 @@ mod in_time;
 mod nested;
 mod quinn;
 mod select;
+#[cfg(all(target_os = "linux", not(tickwheel_portable)))]
+mod thread_per_core;
 mod tokio_meaning;
 mod tower;
 mod turmoil;
