@@ -30,6 +30,7 @@ impl Pair {
             .issued
             .len()
             .checked_sub(1 + recent % self.issued.len().max(1));
+        let (len, footprint) = (self.wheel.len(), self.wheel.footprint());
         match (op, chosen) {
             (0..=89, _) | (_, None) => self.insert(later),
             (90..=99, _) => self.insert(self.now.saturating_sub(distance)),
@@ -62,6 +63,11 @@ impl Pair {
             }
         }
         assert_eq!(self.wheel.len(), self.model.len());
+        // Only cloning, shrinking and reserving may allocate within the capacity.
+        if !matches!(op, 251 | 252) && len.max(self.wheel.len()) <= self.wheel.capacity() {
+            let mut sizes = self.wheel.footprint().into_iter().zip(footprint);
+            assert!(sizes.all(|(after, before)| after <= before));
+        }
         let (next, first) = (self.wheel.next_deadline(), self.model.keys().next());
         assert!(next.is_some() == first.is_some() && next <= first.map(|first| first.0));
     }
@@ -146,11 +152,24 @@ impl Wheel<usize> {
         pair.wheel.check_invariants();
         pair.drain(u64::MAX);
         pair.wheel.shrink_to_fit();
-        assert!(pair.wheel.is_empty() && pair.wheel.schedule.slots.chunks.len() == 0);
+        assert!(pair.wheel.is_empty() && pair.wheel.footprint() == [0; 6]);
     }
 }
 
 impl<T> Wheel<T> {
+    /// The room that is allocated for cells, chunks, their tables of pages, slots and ready timers.
+    pub(super) fn footprint(&self) -> [usize; 6] {
+        let (cells, slots) = (&self.schedule.cells, &self.schedule.slots);
+        [
+            cells.allocated,
+            slots.chunks.allocated,
+            cells.pages.capacity(),
+            slots.chunks.pages.capacity(),
+            slots.slots.capacity(),
+            self.schedule.ready.capacity(),
+        ]
+    }
+
     pub(super) fn check_invariants(&self) {
         let (schedule, cells) = (&self.schedule, &self.schedule.cells);
         let (slots, ready) = (&schedule.slots, &schedule.ready);

@@ -16,7 +16,7 @@ const SPARE_PAGES: usize = 8;
 /// last owner left it until its page is dropped.
 #[derive(Clone)]
 pub(super) struct Slab<V, const N: usize> {
-    pages: Vec<Page<V, N>>,
+    pub(super) pages: Vec<Page<V, N>>,
     /// Each page's bookkeeping is kept apart, so that looking up a value touches less memory.
     rooms: Vec<Room>,
     /// The top of the stack of pages with room. A dropped page stays in it until it is on top.
@@ -34,7 +34,7 @@ pub(super) struct Slab<V, const N: usize> {
     /// How many values the pages count as claimed.
     claimed: usize,
     /// How many values the allocated pages hold.
-    allocated: usize,
+    pub(super) allocated: usize,
     /// The most that `allocated` has been since the last `trim`.
     peak: usize,
     /// No page is dropped if that would take `allocated` below this.

@@ -94,7 +94,7 @@ impl Ring {
 /// A slot's number is its ring's index times 64, plus its position.
 #[derive(Clone)]
 pub(super) struct Slots {
-    slots: Vec<Slot>,
+    pub(super) slots: Vec<Slot>,
     rings: Vec<Ring>,
     /// The first free ring. Each names the next as its `parent`.
     free: u32,

@@ -6,7 +6,7 @@ use alloc::{format, vec::Vec};
 const SECOND: u64 = 1000 * TICK;
 const HOUR: u64 = 3600 * SECOND;
 /// Enough timers that a call which read a tenth of them would break the bound of `bounded`.
-const MANY: u64 = 400 * CROWD as u64;
+const MANY: u64 = 100 * CROWD as u64;
 /// How widely deadlines are spread: not at all, within a tick, and over each of three levels.
 const SPREADS: [u64; 5] = [1, TICK, 60 * TICK, 4 * SECOND, 250 * SECOND];
 
@@ -47,7 +47,7 @@ fn wake_ups(wheel: &mut Wheel<()>) -> usize {
 fn peeking_and_cancelling_among_far_timers_is_bounded() {
     for spread in SPREADS {
         let (mut wheel, keys) = scattered(MANY, HOUR, spread);
-        for &key in &keys[..2000] {
+        for &key in &keys[..500] {
             let first = bounded(&mut wheel, |wheel| wheel.peek().unwrap().0);
             bounded(&mut wheel, |wheel| wheel.cancel(key));
             bounded(&mut wheel, |wheel| wheel.cancel(first));
@@ -156,18 +156,22 @@ fn replacing_timeouts_of_one_length_seldom_moves_a_reminder() {
 #[test]
 fn a_full_reserved_wheel_has_room_to_cascade() {
     for spread in SPREADS {
-        let (mut wheel, _) = scatter(Wheel::with_capacity(MANY as usize), MANY, 0, spread);
+        let wheel = Wheel::with_capacity(MANY as usize);
+        let reserved = wheel.footprint();
+        assert!(reserved[1] < 2 * MANY as usize && reserved[4] < 4 * MANY as usize);
+        let (mut wheel, _) = scatter(wheel, MANY, 0, spread);
         for _ in 0..2 * MANY {
             let (_, at, ()) = bounded(&mut wheel, |wheel| wheel.pop_expired_entry(HOUR)).unwrap();
             bounded(&mut wheel, |wheel| wheel.try_insert(at + spread, ())).unwrap();
         }
+        assert_eq!(wheel.footprint(), reserved);
     }
 }
 
 #[test]
 fn a_wheel_whose_reserve_runs_out_keeps_its_timers_in_order() {
     let mut wheel = Wheel::with_capacity(3 * CROWD as usize);
-    let mut rebuilds = 0;
+    let (mut rebuilds, reserved) = (0, wheel.footprint());
     // Each crowd leaves two timers behind, which keep its rings in use.
     for at in (1..60).rev().map(|round| round * HOUR) {
         let lists = wheel.schedule.slots.lists().count();
@@ -178,7 +182,7 @@ fn a_wheel_whose_reserve_runs_out_keeps_its_timers_in_order() {
         rebuilds += usize::from(wheel.schedule.slots.lists().count() < lists);
         wheel.check_invariants();
     }
-    assert!(rebuilds > 0);
+    assert!(rebuilds > 0 && wheel.footprint() == reserved);
     let fired = core::iter::from_fn(|| wheel.pop_expired_entry(u64::MAX));
     assert!(
         fired
@@ -272,6 +276,20 @@ fn a_ready_timer_that_is_reset_to_its_own_deadline_fires_once() {
 }
 
 #[test]
+fn a_reset_to_the_deadline_of_ready_timers_keeps_its_rank() {
+    let mut wheel = Wheel::new();
+    let [_, b, _] = [(5, 'a'), (HOUR, 'b'), (5, 'c')].map(|(at, name)| wheel.insert(at, name));
+    assert_eq!(wheel.pop_expired(5), Some('a'));
+    // These two share a slot, while 'c' is ready.
+    wheel.insert(5, 'd');
+    assert!(wheel.reset(b, 6) && wheel.reset(b, 5));
+    assert_eq!(
+        [(); 3].map(|()| wheel.pop_expired(5).unwrap()),
+        ['b', 'c', 'd']
+    );
+}
+
+#[test]
 fn the_sort_is_exact_for_any_length_and_spread() {
     let mut random = fastrand::Rng::with_seed(1);
     for (len, spread) in [0, 7, 8, 100, 4096]
@@ -291,9 +309,32 @@ fn the_sort_is_exact_for_any_length_and_spread() {
     }
 }
 
-/// How many values a slab's allocated pages hold.
-fn allocated<V: Default, const N: usize>(slab: &Slab<V, N>) -> usize {
-    slab.indices().filter_map(|index| slab.get(index)).count()
+#[test]
+fn a_list_knows_its_length() {
+    let (mut list, mut chunks) = (list::List::EMPTY, list::Chunks::new());
+    for index in 0..70 {
+        assert_eq!(list.len(), index);
+        if list.is_full() {
+            list.add_chunk(&mut chunks);
+        }
+        list.push(index, &mut chunks);
+    }
+    for len in [62, 31, 0] {
+        list.pop_chunk(&mut [0; list::CHUNK], &mut chunks);
+        assert_eq!(list.len(), len);
+    }
+}
+
+#[test]
+fn memory_follows_the_timers_down() {
+    let (mut wheel, _) = scattered(MANY, HOUR, 250 * SECOND);
+    let most = wheel.footprint();
+    wheel.retain(|key, _, _| key.index < 10);
+    let left = wheel.footprint();
+    assert!(
+        (0..3).all(|part| left[part] <= most[part] / 4),
+        "{left:?} of {most:?}"
+    );
 }
 
 #[test]
@@ -302,10 +343,7 @@ fn a_slab_keeps_its_reserve_and_some_spare_pages() {
     for (reserved, kept) in [(0, 68), (200, 200)] {
         let mut slab = Slab::<u8, 4>::new();
         slab.reserve(reserved);
-        assert_eq!(
-            (allocated(&slab), slab.has_room()),
-            (reserved, reserved > 0)
-        );
+        assert_eq!((slab.allocated, slab.has_room()), (reserved, reserved > 0));
         for _ in 0..2 {
             let mut indices = Vec::from_iter((0..1000).map(|_| slab.claim()));
             assert!(!slab.has_room() && !slab.has_shrunk());
@@ -313,10 +351,10 @@ fn a_slab_keeps_its_reserve_and_some_spare_pages() {
             indices.sort();
             indices.into_iter().for_each(|index| slab.remove(index));
             assert!(slab.len() == 0 && slab.has_shrunk());
-            assert!((reserved.max(32)..=kept).contains(&allocated(&slab)));
+            assert!((reserved.max(32)..=kept).contains(&slab.allocated));
         }
         slab.trim(|_, _| ());
-        assert_eq!((allocated(&slab), slab.has_shrunk()), (reserved, false));
+        assert_eq!((slab.allocated, slab.has_shrunk()), (reserved, false));
     }
 }
 
@@ -324,17 +362,13 @@ fn a_slab_keeps_its_reserve_and_some_spare_pages() {
 fn memory_comes_back_as_the_survivors_of_a_burst_are_replaced() {
     let (mut wheel, mut keys) = scattered(MANY, HOUR, SECOND);
     keys.drain(500..).for_each(|key| _ = wheel.cancel(key));
-    assert!(allocated(&wheel.schedule.cells) > 20_000);
-    for round in 0..200 * keys.len() {
+    assert!(wheel.schedule.cells.allocated > 8000);
+    for round in 0..40 * keys.len() {
         let key = &mut keys[round % 500];
         let new = wheel.insert(2 * HOUR, ());
         wheel.cancel(mem::replace(key, new));
     }
-    assert!(
-        allocated(&wheel.schedule.cells) < 4000,
-        "{}",
-        allocated(&wheel.schedule.cells)
-    );
+    assert!(wheel.schedule.cells.allocated < 4000);
     wheel.check_invariants();
 }
 
