@@ -162,6 +162,7 @@ fn no_adapter_is_early_on_the_system_clock() {
 }
 
 #[test]
+#[cfg(feature = "tokio")]
 fn a_spent_budget_is_no_gap_and_no_silence() {
     let backlog = || {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
