@@ -33,7 +33,7 @@ fn of_two_cancels_and_the_firing_exactly_one_wins() {
         let copy = timer.clone();
         let other = thread::spawn(move || copy.cancel());
         advance_to(at(100));
-        let cancels = usize::from(timer.cancel()) + usize::from(other.join());
+        let cancels = usize::from(timer.cancel()) + usize::from(other.join().unwrap());
         settle();
         assert_eq!(cancels + runs.count(), 1);
         runs.assert_released();
@@ -60,7 +60,7 @@ fn callbacks_of_two_threads_run_in_order_though_a_shard_is_busy() {
             move || call_at(at(millis), move || order.lock().unwrap().push(millis))
         };
         let timers = [100, 102, 10_000].map(|millis| arm(millis)());
-        spawn_in(&Driver::current(), arm(101)).join();
+        spawn_in(&Driver::current(), arm(101)).join().unwrap();
         (timers, order)
     };
     check_driver(2, prepare, |_, ([.., long], order)| {

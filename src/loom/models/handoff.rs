@@ -39,7 +39,7 @@ fn each_sleep_is_woken_once_whether_or_not_the_offer_is_taken() {
         let (registration, signal) = unexplored(|| crowd(&host));
         let runtime = thread::spawn(move || TAKEN.fetch_add(take(registration), Relaxed));
         host.turn();
-        runtime.join();
+        runtime.join().unwrap();
         loom::skip_branch();
         for (wakes, deadline) in [(CROWD, at(100)), (CROWD + 1, at(200))] {
             while signal.wakes.load(Relaxed) < wakes {
@@ -65,7 +65,7 @@ fn an_offer_is_taken_as_the_driver_shuts_down() {
         assert!(signal.wakes.load(Relaxed) < CROWD, "nothing was offered");
         let runtime = thread::spawn(move || take(registration));
         host.driver().shutdown();
-        runtime.join();
+        runtime.join().unwrap();
         assert_eq!(signal.wakes.load(Relaxed), CROWD + 1);
     });
 }

@@ -15,7 +15,7 @@ fn serve_a_sleep(host: &Host, wait: fn(&Host), deadline: Instant) {
         wait(host);
         host.turn();
     }
-    sleeper.join();
+    sleeper.join().unwrap();
 }
 
 fn arming_races_a_turn(new: NewHost, wait: fn(&Host)) {
@@ -59,7 +59,7 @@ fn a_sleep_leaves_an_idle_host_for_the_thread_that_polls_it() {
         let mover = spawn_in(&driver, || Task::take_up(task.sleep).finish());
         host.turn();
         end_race();
-        mover.join();
+        mover.join().unwrap();
     });
 }
 
@@ -121,7 +121,7 @@ fn an_entered_host_arms_as_another_thread_does(new: NewHost, wait: fn(&Host)) {
                 assert_on_time(Instant::now(), deadline);
                 loom::skip_branch();
             }
-            other.join();
+            other.join().unwrap();
         });
     }
 }

@@ -26,7 +26,7 @@ fn a_sleep_fires_after_its_thread_has_exited_during_a_turn() {
         || Task::start(at(100)),
         |driver, _due| {
             advance_to(at(100));
-            let task = exit_with_a_sleep(driver, at(200)).join();
+            let task = exit_with_a_sleep(driver, at(200)).join().unwrap();
             end_race();
             task.finish();
         },
@@ -41,7 +41,7 @@ fn a_thread_may_take_over_the_shard_of_one_that_is_exiting() {
         |driver, ()| {
             let exiting = exit_with_a_sleep(driver, at(200));
             Task::start(at(100)).finish();
-            exiting.join().finish();
+            exiting.join().unwrap().finish();
         },
     );
 }
@@ -50,7 +50,11 @@ fn a_thread_may_take_over_the_shard_of_one_that_is_exiting() {
 fn a_thread_acquires_a_vacant_shard_as_the_driver_empties_it() {
     check_driver(
         3,
-        || exit_with_a_sleep(&Driver::current(), at(100)).join(),
+        || {
+            exit_with_a_sleep(&Driver::current(), at(100))
+                .join()
+                .unwrap()
+        },
         |_, _due| {
             let shards = world::leaks();
             advance_to(at(100));
@@ -155,7 +159,12 @@ fn a_shard_is_lowered_and_emptied_as_its_driver_closes() {
     check(2, || {
         let (closing, guard, (mut task, last)) = entered_driver(|| {
             let task = Task::start(at(10_000));
-            (task, exit_with_a_sleep(&Driver::current(), at(100)).join())
+            (
+                task,
+                exit_with_a_sleep(&Driver::current(), at(100))
+                    .join()
+                    .unwrap(),
+            )
         });
         drop((guard, closing));
         task.reset(at(5_000));

@@ -131,7 +131,7 @@ fn a_sender_waits_for_room_and_keeps_its_order() {
             Instant::now()
         });
         assert_eq!([(); 3].map(|()| next(&mut reactor)), [0, 1, 2]);
-        assert_on_time(sender.join(), at(0));
+        assert_on_time(sender.join().unwrap(), at(0));
     });
 }
 
@@ -149,7 +149,7 @@ fn a_sender_that_gets_through_wakes_the_next() {
         let mut reactor = reactor(4);
         let senders = crowd(&reactor);
         (0..6).for_each(|_| next(&mut reactor));
-        assert_eq!(senders.map(thread::JoinHandle::join), [(true, at(0)); 2]);
+        assert_eq!(senders.map(|it| it.join().unwrap()), [(true, at(0)); 2]);
     });
 }
 
@@ -159,7 +159,7 @@ fn closing_releases_the_senders_that_wait_for_room() {
         let mut reactor = reactor(1);
         let senders = crowd(&reactor);
         reactor.close();
-        assert_eq!(senders.map(thread::JoinHandle::join), [(false, at(0)); 2]);
+        assert_eq!(senders.map(|it| it.join().unwrap()), [(false, at(0)); 2]);
     });
 }
 
@@ -173,7 +173,7 @@ fn senders_make_their_own_room_where_waiting_could_deadlock() {
         let other = send(&reactor, move |remote| insert_two(remote, [2, 3]));
         insert_two(reactor.remote(), [0, 1]);
         assert_on_time(Instant::now(), at(0));
-        other.join();
+        other.join().unwrap();
         let mut fired = unexplored(|| [(); 4].map(|()| next(&mut reactor)));
         fired.sort_by_key(|value| value / 2);
         assert_eq!(fired, [0, 1, 2, 3]);
@@ -187,7 +187,7 @@ fn a_value_sent_as_the_reactor_is_dropped_is_dropped_too() {
         let (_keeps_the_queue, sent) = (reactor.remote(), value.clone());
         let sender = send(&reactor, |remote| drop(remote.insert(at(100), sent)));
         drop(reactor);
-        sender.join();
+        sender.join().unwrap();
         assert_eq!(Arc::strong_count(&value), 1);
     });
 }

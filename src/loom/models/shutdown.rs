@@ -16,7 +16,7 @@ fn check_moving<T>(
         let (driver, _guard, prepared) = entered_driver(&prepare);
         let stopper = thread::spawn(move || driver.shutdown());
         let mut task = race(prepared);
-        stopper.join();
+        stopper.join().unwrap();
         loom::skip_branch();
         while !task.is_done() {
             wait_for_deadline(&outer);
@@ -74,7 +74,7 @@ fn a_shard_goes_to_the_pool_once_though_its_last_sleep_is_being_dropped() {
     check_driver(3, prepare, |driver, Task { sleep, signal, .. }| {
         let dropper = thread::spawn(|| drop(sleep));
         driver.shutdown();
-        dropper.join();
+        dropper.join().unwrap();
         loom::skip_branch();
         assert_eq!(Arc::strong_count(&signal), 1, "the waker is kept");
         let hosts = [(); 2].map(|()| with_waker(Driver::builder()));
@@ -96,7 +96,7 @@ fn a_callback_is_run_or_cancelled_or_dropped_and_never_runs_afterwards() {
         advance_to(at(100));
         driver.shutdown();
         let ran = runs.count();
-        let cancelled = canceller.join();
+        let cancelled = canceller.join().unwrap();
         end_race();
         assert_eq!(runs.count(), ran);
         assert!(ran + usize::from(cancelled) <= 1);
@@ -129,7 +129,7 @@ fn a_callback_thread_that_is_starting_is_joined() {
             assert_eq!(world::threads(), 2);
         });
         call_at(at(100), runs.recorder());
-        stopper.join();
+        stopper.join().unwrap();
         loom::skip_branch();
         outer.driver().shutdown();
         runs.assert_released();
@@ -158,7 +158,7 @@ fn each_of_two_callers_waits_for_a_running_callback() {
         let other = driver.clone();
         let other = thread::spawn(move || shut_down(other));
         shut_down(driver.clone());
-        other.join();
+        other.join().unwrap();
     });
 }
 

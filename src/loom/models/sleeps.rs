@@ -51,7 +51,7 @@ fn a_new_thread_arms_during_a_turn() {
             advance_to(at(100));
             let sleeper = spawn_in(driver, || Task::start(at(200)).finish());
             end_race();
-            sleeper.join();
+            sleeper.join().unwrap();
         },
     );
 }
@@ -163,7 +163,7 @@ fn a_sleep_moves_to_another_thread_as_it_fires() {
         |driver, old| {
             let mover = spawn_in(driver, || Task::take_up(old.sleep).finish());
             advance_to(at(100));
-            mover.join();
+            mover.join().unwrap();
             settle();
             assert_eq!(unexplored(|| driver.stats()).pending, 0);
         },
@@ -182,7 +182,7 @@ fn another_thread_resets_a_sleep_while_its_owner_arms() {
                 long
             });
             let own = Task::start(at(200));
-            resetter.join().finish();
+            resetter.join().unwrap().finish();
             own.finish();
         },
     );
@@ -194,7 +194,7 @@ fn two_shards_are_lowered_during_a_turn() {
     let prepare = || {
         let other = spawn_in(&Driver::current(), || unawaited(at(20_000)));
         let own = [at(100), at(10_000)].map(unawaited);
-        (own, other.join())
+        (own, other.join().unwrap())
     };
     check_driver(2, prepare, |driver, ([_due, mut own], mut other)| {
         advance_to(at(100));
@@ -204,7 +204,7 @@ fn two_shards_are_lowered_during_a_turn() {
         });
         Pin::new(&mut own).reset(at(300));
         end_race();
-        let _other = resetter.join();
+        let _other = resetter.join().unwrap();
         for (fired, deadline) in [(2, at(200)), (3, at(300))] {
             rest_until(deadline + TOLERANCE);
             assert_eq!(driver.stats().fired, fired);

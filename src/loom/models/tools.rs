@@ -19,7 +19,7 @@ fn a_lock_admits_one_thread_and_hands_on_its_writes() {
         let add_twice = |lock: Rc<Lock<u32>>| move || (0..2).for_each(|_| *lock.lock() += 1);
         let other = thread::spawn(add_twice(lock.clone()));
         add_twice(lock.clone())();
-        other.join();
+        other.join().unwrap();
         assert_eq!(*lock.lock(), 4);
     });
 }
@@ -31,7 +31,7 @@ fn a_lock_that_seems_stalled_is_left_alone() {
         let shared = lock.clone();
         let other = thread::spawn(move || shared.lock_unless_stalled().map(|mut sum| *sum += 1));
         *lock.lock() += 1;
-        let added = u32::from(other.join().is_some());
+        let added = u32::from(other.join().unwrap().is_some());
         assert_eq!(*lock.lock(), 1 + added);
     });
 }
@@ -73,7 +73,7 @@ fn a_stack_shows_its_reader_what_came_before_every_push() {
             }
         };
         drain();
-        pushers.into_iter().for_each(thread::JoinHandle::join);
+        pushers.into_iter().for_each(|it| it.join().unwrap());
         drain();
         assert_eq!(seen, [2, 1]);
     });

@@ -96,7 +96,7 @@ fn stall_one_notifier(stall: [Duration; 2], [stalled, punctual, latest]: [Instan
             other.notify(stalled.0);
         });
         wakeup.notify(punctual.0);
-        let woke = waiter.join();
+        let woke = waiter.join().unwrap();
         loom::skip_branch();
         assert!((stalled.min(punctual)..=latest).contains(&woke), "{woke:?}");
     });

@@ -77,9 +77,9 @@ impl<T> JoinHandle<T> {
         &self.2
     }
 
-    pub(crate) fn join(self) -> T {
+    pub(crate) fn join(self) -> std::thread::Result<T> {
         self.1.wait(NEVER);
-        self.0.join().expect("a panic ends the whole model")
+        self.0.join()
     }
 }
 
