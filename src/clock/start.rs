@@ -6,6 +6,7 @@
 //! counter only causes a fresh reading, and std's clock still decides what is due.
 
 use super::system::{MICROSECOND, MILLISECOND, system_now};
+use crate::util::sync::thread_local;
 use std::{
     cell::Cell,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
