@@ -1,7 +1,7 @@
 //! Callbacks against the thread that runs them.
 
 use super::*;
-use crate::{TimerHandle, call_at, call_every};
+use crate::{Callback, TimerHandle, call_at, call_every, util::sync::AtomicU64};
 
 const PERIOD: Duration = Duration::from_millis(100);
 
@@ -92,5 +92,48 @@ fn a_reset_races_a_repeating_callback_that_is_arming_its_next_run() {
         unexplored(|| rest_until(at(450)));
         runs.assert_were(&[at(100), at(400)][1 - claimed..]);
         assert!(timer.cancel());
+    });
+}
+
+/// The timer may have fired without its run having begun, and that run must then be called off.
+#[test]
+fn arming_a_callback_again_races_its_firing_and_says_which_won() {
+    let prepare = || {
+        let runs = Runs::default();
+        let record = runs.recorder();
+        let callback = Callback::new(move |_| record());
+        callback.arm_at(at(100));
+        (callback, runs)
+    };
+    check_driver(3, prepare, |_, (callback, runs)| {
+        advance_to(at(100));
+        let replaced = callback.arm_at(at(200));
+        end_race();
+        rest_until(at(300));
+        runs.assert_were(&[at(100), at(200)][usize::from(replaced)..]);
+    });
+}
+
+#[test]
+fn nothing_runs_after_cancel_and_wait_though_the_callback_arms_itself() {
+    let prepare = || {
+        // This is odd during a run.
+        let steps = Arc::new(AtomicU64::new(0));
+        let counter = steps.clone();
+        let callback = Callback::new(move |this| {
+            counter.fetch_add(1, Relaxed);
+            this.arm_after(PERIOD);
+            counter.fetch_add(1, Relaxed);
+        });
+        callback.arm_at(at(100));
+        (callback, steps)
+    };
+    check_driver(3, prepare, |_, (callback, steps)| {
+        advance_to(at(100));
+        callback.cancel_and_wait();
+        let seen = steps.load(Relaxed);
+        end_race();
+        rest_until(at(300));
+        assert_eq!((seen % 2, steps.fetch_add(0, Relaxed)), (0, seen));
     });
 }
