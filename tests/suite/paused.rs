@@ -3,7 +3,7 @@
 use crate::{delay_queue::next, runtimes::paused, support::*, under_tokio::run};
 use std::{future::pending, time::SystemTime};
 use tickwheel::{
-    DelayQueue, Driver, Instant, blocking, call_after, call_every, interval, sleep,
+    Callback, DelayQueue, Driver, Instant, blocking, call_after, call_every, interval, sleep,
     sleep_until_wall, timeout,
 };
 use tokio::{
@@ -70,6 +70,38 @@ fn a_task_that_was_asleep_at_the_pause_follows() {
         assert!((HOUR..2 * HOUR).contains(&start.elapsed()));
         assert!(waiter.await.unwrap().is_err() && start.elapsed() >= 2 * HOUR);
     });
+}
+
+#[test]
+fn a_callback_that_was_made_before_the_pause_follows_only_under_the_guard() {
+    for guarded in [false, true] {
+        let _guard = guarded.then(tickwheel::tokio::follow_clock);
+        run(&unpaused(), async {
+            let ran = Log::new();
+            let write = ran.writer(|| ());
+            let callback = Callback::new(move |_| write()).cancel_on_drop();
+            time::pause();
+            callback.arm_after(HOUR);
+            sleep(2 * HOUR).await;
+            assert_eq!(ran.len(), usize::from(guarded));
+        });
+    }
+}
+
+#[test]
+fn a_queue_follows_only_if_it_was_made_in_the_runtime() {
+    let runtime = paused();
+    let outside = DelayQueue::new();
+    let inside = {
+        let _inside = runtime.enter();
+        DelayQueue::new()
+    };
+    for (mut queue, follows) in [(outside, false), (inside, true)] {
+        run(&runtime, async {
+            queue.insert((), HOUR);
+            assert_eq!(timeout(2 * HOUR, next(&mut queue)).await.is_ok(), follows);
+        });
+    }
 }
 
 #[test]

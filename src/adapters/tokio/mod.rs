@@ -16,7 +16,7 @@ use std::io;
 /// Makes this thread's timers follow tokio's clock even before it is paused, until the guard is
 /// dropped.
 ///
-/// Timers and [`Instant`] follow a paused clock without this. What it adds is for a test that arms
+/// Timers and [`Instant`] follow a paused clock without this. What it adds is for a test that makes
 /// a callback first and calls `tokio::time::pause` later: that callback would stay on the system's
 /// clock. With the guard, timers have tokio's resolution of 1 ms, and callbacks run on the runtime's
 /// thread. It has no effect where the clock cannot be paused.

@@ -32,6 +32,8 @@ use std::{
 ///
 /// It keeps to the test clock or the driver that was current when it was made. Once that driver has
 /// been [shut down](Driver::shutdown), and in a child of `fork`, it is never armed again.
+/// tokio's clock counts as a test clock only once it is paused, so a test that pauses it later needs
+/// the guard from `tickwheel::tokio::follow_clock`.
 ///
 /// ```
 /// use tickwheel::{Callback, Duration};
