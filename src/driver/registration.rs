@@ -209,10 +209,22 @@ impl Registration {
     /// Cancels the timer unless it has fired.
     #[inline(always)]
     pub(crate) fn cancel(self, deadline: u64) {
-        let Some(locked) = self.shard.lock() else {
+        self.remove(deadline, false);
+    }
+
+    /// Like `cancel`, for a timer of the library's own, which then leaves no trace in the statistics.
+    #[cfg_attr(any(web, not(feature = "tokio")), allow(dead_code))]
+    pub(crate) fn withdraw(self, deadline: u64) {
+        self.remove(deadline, true);
+    }
+
+    #[inline(always)]
+    fn remove(self, deadline: u64, uncounted: bool) {
+        let Some(mut locked) = self.shard.lock() else {
             return;
         };
         if let Some((key, _)) = self.find(&locked, deadline) {
+            locked.state.uncounted += u64::from(uncounted);
             drop(locked.cancel(key));
         }
     }

@@ -130,8 +130,8 @@ pub(super) struct State {
     short: ShortTimers,
     /// `None` in the pool.
     pub(super) shared: Option<Arc<Shared>>,
-    /// The wheel's count of insertions when the shard joined its engine.
-    inserted_before: u64,
+    /// The wheel's insertions that statistics leave out, such as those for an earlier engine.
+    pub(super) uncounted: u64,
     pub(super) fired: u64,
     abandoned: bool,
 }
@@ -160,7 +160,7 @@ impl Shard {
                 epoch: 0,
                 short: ShortTimers::NONE,
                 shared: None,
-                inserted_before: 0,
+                uncounted: 0,
                 fired: 0,
                 abandoned: false,
             }),
@@ -372,7 +372,7 @@ impl Locked {
         let (shard, state) = (self.shard, &mut *self.state);
         (state.short, state.abandoned) = (ShortTimers::NONE, false);
         state.wheel.shrink_to_fit();
-        (state.inserted_before, state.fired) = (state.wheel.inserted(), 0);
+        (state.uncounted, state.fired) = (state.wheel.inserted(), 0);
         let shared = state.shared.take().expect(IN_SERVICE);
         drop(self);
         POOLS.get()[shared.kind as usize].lock().push(shard);
@@ -381,7 +381,7 @@ impl Locked {
     pub(super) fn totals(&self) -> Totals {
         let State { wheel, .. } = &*self.state;
         Totals {
-            armed: wheel.inserted() - self.state.inserted_before,
+            armed: wheel.inserted() - self.state.uncounted,
             pending: wheel.len() as u64,
             fired: self.state.fired,
             next: (!wheel.is_empty()).then_some(self.state.next),

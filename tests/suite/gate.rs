@@ -105,3 +105,43 @@ fn sleeps_end_in_a_runtime_that_runs_inside_another() {
         tokio::spawn(in_place).await.unwrap();
     });
 }
+
+#[test]
+fn a_sleep_ends_in_a_local_set_that_another_executor_runs() {
+    in_each(Setup::all(), |setup| {
+        setup.run(async {
+            let tasks = tokio::task::LocalSet::new();
+            let naps = tasks.spawn_local(async {
+                for _ in 0..3 {
+                    checked_sleep(ms(2)).await;
+                }
+            });
+            block_on(tasks.run_until(naps)).unwrap();
+        });
+    });
+}
+
+/// The driver can fire both timers between a task's polls of the two.
+#[test]
+fn an_earlier_timer_that_is_seen_late_does_not_lose_to_a_later_one() {
+    let unhosted = |setup: &Setup| setup.is_sequential() && !setup.hosted;
+    in_each(Setup::all().filter(unhosted), |setup| {
+        setup.run(async move {
+            let (task, start) = (Task::new(), Instant::now());
+            let (mut earlier, mut later) = (task.arm(ms(1)), task.arm(ms(2)));
+            task.wait();
+            thread::sleep(ms(3));
+            let mut polled_later = false;
+            poll_fn(|cx| {
+                if !std::mem::replace(&mut polled_later, true) {
+                    return later.poll_unpin(cx);
+                }
+                let (first, second) = (earlier.poll_unpin(cx), later.poll_unpin(cx));
+                assert!(first.is_ready() || second.is_pending(), "{setup:?}");
+                first
+            })
+            .await;
+            assert_reached(start + ms(1));
+        });
+    });
+}

@@ -10,15 +10,14 @@
 //!
 //! The scheduler never gets as far as polling I/O in two cases, and the timer must still complete:
 //!
-//! - The task runs another executor's `block_on`. So unless a waker is tokio's own, a timer of the
-//!   driver limits the wait. When that fires, the waiters probe: they wake themselves, which under
-//!   tokio soon leads to a poll of I/O. If it does, they wait once more, to get behind the tasks that
-//!   the poll woke. If not, they complete.
+//! - The task runs another executor's `block_on`. So a timer of the driver limits the wait. When that
+//!   fires, the waiters probe: they wake themselves, which under tokio soon leads to a poll of I/O. If
+//!   it does, they wait once more, to get behind the tasks that the poll woke. If not, they complete.
 //! - The task polls the timer in a loop that never yields. The timer completes after `MOST_POLLS`.
 
 use super::{
     coop::{is_own_waker, is_polling_task},
-    polled::note_io_poll,
+    polled::{note_io_poll, note_released, note_waiting, released_through},
 };
 use crate::{
     clock::{self, MILLISECOND, NEVER},
@@ -43,11 +42,14 @@ use std::{
 };
 use tokio::{
     runtime::{Handle, RuntimeFlavor},
-    task::yield_now,
+    task::{self, yield_now},
 };
 
 /// How long to wait for this thread's scheduler before probing.
 const SCHEDULER_LIMIT: u64 = 2 * MILLISECOND;
+/// The same for tokio's own waker, which is inside another executor only in a `LocalSet`. Usually
+/// some other timer is due sooner, and this one then costs no wake-up.
+const TASK_LIMIT: u64 = 20 * MILLISECOND;
 /// How long to wait for a runtime's workers, which may all be blocked for good.
 const WORKERS_LIMIT: u64 = 1000 * MILLISECOND;
 /// How often a timer may be polled at a closed gate. By default tokio polls I/O after 61 polls of
@@ -87,7 +89,8 @@ struct Shared {
     timeouts: AtomicU16,
     /// The deadlines up to this one had passed when I/O was last polled.
     polled_at: AtomicU64,
-    /// Whether a timer has given up since I/O was last polled. The next ones probe at once.
+    /// Whether the wait has timed out since I/O was last polled. Later timers then probe at once, so
+    /// that they do not complete ahead of the earlier ones.
     unanswered: AtomicBool,
     waiting: Mutex<Waiting>,
 }
@@ -104,6 +107,10 @@ struct Waiting {
 impl Gate {
     /// Has `waker` woken after tokio next polls I/O. `None` means that there is nothing to wait for.
     pub(crate) fn join(deadline: u64, waker: &Waker) -> Option<(Self, Place)> {
+        // This timer must not lose to a later one of its task, which was seen to expire before it.
+        if released_through().is_some_and(|latest| deadline < latest) {
+            return None;
+        }
         let join = |(shared, open): &(Arc<Shared>, Waker)| {
             let place = if defer(open) {
                 shared.wait_for_scheduler(deadline, waker)
@@ -139,7 +146,6 @@ impl Gate {
         } else {
             place.polls += if timed_out { POLLS_PER_PROBE } else { 1 };
             if place.polls >= MOST_POLLS {
-                self.0.unanswered.store(true, Relaxed);
                 return Poll::Ready(NEVER);
             }
             if timed_out {
@@ -159,9 +165,7 @@ impl Gate {
 
 impl Shared {
     fn wait_for_scheduler(self: &Arc<Self>, deadline: u64, waker: &Waker) -> Place {
-        if is_own_waker(waker) {
-            return self.add(deadline, waker);
-        }
+        note_waiting(deadline);
         if self.unanswered.load(Relaxed) {
             // It joins as if it had already timed out.
             waker.wake_by_ref();
@@ -170,7 +174,12 @@ impl Shared {
             return place;
         }
         let place = self.add(deadline, waker);
-        self.limit_wait(SCHEDULER_LIMIT);
+        if !is_own_waker(waker) {
+            self.limit_wait(SCHEDULER_LIMIT);
+        } else if task::try_id().is_some() && released_through().is_none() {
+            // A limit can cost a system call and a wake-up, so a task that sleeps in a loop has none.
+            self.limit_wait(TASK_LIMIT);
+        }
         place
     }
 
@@ -227,14 +236,19 @@ impl Shared {
         let waker = Arc::new(TimeOut(self.clone())).into();
         match Registration::arm(None, deadline, Tolerance::for_length(NEVER), waker) {
             Some(timer) => unpoison(self.waiting.lock()).limit = Some((timer, deadline)),
-            None => self.release(&self.timeouts, None),
+            None => self.time_out(),
         }
         // If this thread was preempted, the timer may have fired before it was stored. It would then
         // limit nothing, and keep later waiters from arming another.
         if deadline <= clock::system_now() {
-            self.release(&self.timeouts, None);
+            self.time_out();
         }
         true
+    }
+
+    fn time_out(&self) {
+        self.unanswered.store(true, Relaxed);
+        self.release(&self.timeouts, None);
     }
 
     /// The runtime has polled I/O at `polled_at`, or since.
@@ -252,7 +266,7 @@ impl Shared {
         let mut taken = mem::take(&mut *waiting);
         drop(waiting);
         if let Some((timer, deadline)) = taken.limit.take() {
-            timer.cancel(deadline);
+            timer.withdraw(deadline);
         }
         for source in taken.sources.drain(..) {
             if let Some(through) = polled_at {
@@ -292,6 +306,7 @@ impl Wake for Open {
         }
         let now = clock::system_now();
         note_io_poll(now);
+        note_released(!self.0.unanswered.load(Relaxed));
         self.0.open(now);
     }
 }
@@ -301,7 +316,7 @@ struct TimeOut(Arc<Shared>);
 
 impl Wake for TimeOut {
     fn wake(self: Arc<Self>) {
-        self.0.release(&self.0.timeouts, None);
+        self.0.time_out();
     }
 }
 
