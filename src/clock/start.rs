@@ -50,7 +50,12 @@ impl Drop for ExactStarts {
 #[inline(always)]
 pub(crate) fn deadline_after(length: u64) -> u64 {
     let start = if length >= LONG && EXACT.load(Relaxed) == 0 {
-        BURST.with(|burst| burst.start(counter::read, counter::window, system_now))
+        // Unlike `with`, this is always inlined.
+        let start = BURST.try_with(
+            #[inline(always)]
+            |burst| burst.start(counter::read, counter::window, system_now),
+        );
+        start.unwrap_or_else(|_| system_now())
     } else {
         system_now()
     };

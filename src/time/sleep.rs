@@ -37,7 +37,7 @@ pub fn sleep(duration: Duration) -> Sleep {
     let length = clock::nanos(duration);
     match current::test_clock() {
         None => Sleep::on_system_clock(start::deadline_after(length), length),
-        clock => Sleep::bound(clock, None).after(length),
+        Some(clock) => Sleep::bound(Some(clock), None).after(length),
     }
 }
 
@@ -47,7 +47,7 @@ pub fn sleep_until(deadline: impl Into<Instant>) -> Sleep {
     let Instant(deadline) = deadline.into();
     match current::test_clock() {
         None => Sleep::on_system_clock(deadline, start::time_until(deadline)),
-        clock => Sleep::bound(clock, None).until(deadline),
+        Some(clock) => Sleep::bound(Some(clock), None).until(deadline),
     }
 }
 

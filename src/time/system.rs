@@ -89,6 +89,11 @@ impl SystemTimer {
     #[allow(clippy::forget_non_drop, reason = "a gate has a destructor with tokio")]
     fn set_armed(&mut self, registration: Registration) -> Poll<u64> {
         std::mem::forget(std::mem::replace(self, Self::Armed(registration)));
+        // Without this the compiler copies the state from the stack with loads that straddle its
+        // stores, and the processor stalls for a tenth of the cost of a timer (benchmark F1).
+        if let Self::Armed(slot) = self {
+            *slot = registration;
+        }
         Poll::Pending
     }
 
