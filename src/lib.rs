@@ -82,6 +82,13 @@ pub use {
     time::blocking,
 };
 
+// Our own names hide all of tokio's but `pause`, `advance` and `resume`, which exist only in some
+// builds. So a test that says `time::pause()` still compiles with `use tickwheel as time`.
+#[cfg(all(feature = "tokio", not(web)))]
+#[allow(unused_imports)]
+#[doc(hidden)]
+pub use ::tokio::time::*;
+
 /// std's type, except in browsers and Node, where it is that of the `web-time` crate.
 #[cfg(feature = "std")]
 #[doc(no_inline)]

@@ -22,6 +22,12 @@ fn may_be_testing() -> bool {
     tokio::CAN_PAUSE || entered::any()
 }
 
+/// Whether a test clock on this thread could only be that of a tokio runtime.
+#[inline(always)]
+pub(crate) fn may_be_tokios() -> bool {
+    tokio::CAN_PAUSE && !entered::any()
+}
+
 #[inline(always)]
 pub(crate) fn test_clock() -> Option<TestClock> {
     if may_be_testing() { find() } else { None }

@@ -6,7 +6,7 @@ use super::{
     system::IMMINENT,
 };
 use crate::{
-    clock::{self, Instant, NEVER, start},
+    clock::{self, Instant, NEVER, current, start},
     wheel::{Key, Wheel},
 };
 use std::{
@@ -60,6 +60,7 @@ impl<T> ClockedWheel<T> {
     /// The deadline to give an item that expires after `timeout`.
     #[inline(always)]
     pub(super) fn deadline_after(&mut self, timeout: Duration) -> u64 {
+        self.adopt_runtime_clock();
         let when = self.sleep.deadline_after(clock::nanos(timeout));
         if timeout.is_zero() {
             self.seen = when;
@@ -71,6 +72,7 @@ impl<T> ClockedWheel<T> {
     /// ready at the next poll.
     #[inline]
     pub(super) fn deadline_at(&mut self, Instant(when): Instant) -> u64 {
+        self.adopt_runtime_clock();
         if self.seen < when && when < self.earliest_given {
             match self.now() {
                 now if when <= now => self.seen = now,
@@ -78,6 +80,15 @@ impl<T> ClockedWheel<T> {
             }
         }
         when
+    }
+
+    /// A queue is often made before its runtime, and tokio-util's then follows that runtime's clock.
+    #[inline(always)]
+    fn adopt_runtime_clock(&mut self) {
+        if current::may_be_tokios() && self.wheel.is_empty() && !self.sleep.is_bound() {
+            self.sleep = sleep(Duration::ZERO);
+            Instant(self.seen) = self.sleep.deadline();
+        }
     }
 
     #[inline(always)]

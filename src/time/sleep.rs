@@ -219,6 +219,11 @@ impl Sleep {
         }
     }
 
+    /// Whether it was made on a test clock or on a given driver.
+    pub(super) fn is_bound(&self) -> bool {
+        matches!(*self.timer, Timer::Bound(_))
+    }
+
     /// Whether it has been polled and has not been seen to expire.
     #[inline(always)]
     pub(super) fn is_armed(&self) -> bool {
