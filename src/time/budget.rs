@@ -63,14 +63,20 @@ impl Yields {
             return Poll::Ready(());
         }
         self.count = self.count.saturating_add(1);
-        // A test clock's `block_on` cannot wait for the system's event loop.
-        if entered::any() {
-            cx.waker().wake_by_ref();
-        } else {
-            yield_task(cx.waker());
-        }
-        Poll::Pending
+        yield_now(cx)
     }
+}
+
+/// Has the task polled again after others have had a turn.
+#[inline]
+pub(super) fn yield_now<T>(cx: &Context<'_>) -> Poll<T> {
+    // A test clock's `block_on` cannot wait for the system's event loop.
+    if entered::any() {
+        cx.waker().wake_by_ref();
+    } else {
+        yield_task(cx.waker());
+    }
+    Poll::Pending
 }
 
 /// The due timers that this thread has completed since one had to wait.

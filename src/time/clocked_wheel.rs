@@ -163,6 +163,8 @@ impl<T> ClockedWheel<T> {
     #[inline]
     fn note_removal(&mut self) {
         if self.wheel.is_empty() {
+            // The consumer may never poll again, and an armed sleep keeps Node running.
+            self.sleep.disarm();
             self.wake_consumer();
         }
     }

@@ -1,6 +1,7 @@
 //! The last item of each burst in a stream.
 
 use super::timed::Timed;
+use crate::time::budget::yield_now;
 use futures_core::{FusedStream, Stream};
 use std::{
     pin::Pin,
@@ -60,8 +61,7 @@ impl<S: Stream> Stream for Debounce<S> {
             this.timed.as_mut().start_when_idle();
             *this.latest = Some(item);
         }
-        cx.waker().wake_by_ref();
-        Poll::Pending
+        yield_now(cx)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -2,7 +2,9 @@
 #![cfg(target_family = "wasm")]
 
 use futures_util::StreamExt;
-use tickwheel::{DelayQueue, Duration, SystemTime, call_after, call_every, sleep, timeout};
+use tickwheel::{
+    Callback, DelayMap, DelayQueue, Duration, SystemTime, call_after, call_every, sleep, timeout,
+};
 use wasm_bindgen::prelude::*;
 
 const SHORT: Duration = Duration::from_millis(50);
@@ -43,6 +45,22 @@ pub async fn after_a_queue_that_lives_on_is_emptied() {
     let key = queue.insert((), HOUR);
     timeout(SHORT, queue.next()).await.unwrap_err();
     queue.remove(&key);
+}
+
+#[wasm_bindgen]
+pub async fn after_a_map_that_lives_on_is_cleared() {
+    let map = Box::leak(Box::new(DelayMap::new()));
+    map.insert("key", (), HOUR);
+    timeout(SHORT, map.next_expired()).await.unwrap_err();
+    map.clear();
+}
+
+#[wasm_bindgen]
+pub async fn after_a_callback_that_lives_on_is_cancelled() {
+    let callback = Box::leak(Box::new(Callback::new(|_| ())));
+    callback.arm_every(HOUR);
+    sleep(SHORT).await;
+    assert!(callback.cancel_and_wait());
 }
 
 #[wasm_bindgen]

@@ -7,7 +7,7 @@ use futures_util::{
     future::{join, join_all},
 };
 use std::{future::pending, pin::Pin};
-use tickwheel::{DelayQueue, Duration, Instant, SystemTime, sleep, timeout};
+use tickwheel::{Callback, DelayMap, DelayQueue, Duration, Instant, SystemTime, sleep, timeout};
 use wasm_bindgen_test::wasm_bindgen_test;
 
 #[wasm_bindgen_test]
@@ -87,6 +87,30 @@ async fn a_queue_gives_its_items_in_order() {
         item.into_inner()
     };
     assert_eq!(queue.map(check).collect::<Vec<_>>().await, [3, 9, 12]);
+}
+
+#[wasm_bindgen_test]
+async fn a_map_gives_up_only_what_was_not_touched() {
+    let (start, mut map) = (Instant::now(), DelayMap::new());
+    map.insert("touched", 1, HOUR);
+    map.insert("idle", 2, ms(10));
+    assert!(map.touch("touched", HOUR));
+    assert_eq!(map.next_expired().await, ("idle", 2));
+    assert!(start.elapsed() >= ms(10));
+    assert_eq!(map.get("touched"), Some(&1));
+}
+
+#[wasm_bindgen_test]
+async fn a_reusable_callback_can_arm_itself() {
+    let (start, (sender, receiver)) = (Instant::now(), mpsc::unbounded());
+    let callback = Callback::new(move |this| {
+        sender.unbounded_send(()).unwrap();
+        this.arm_after(ms(2));
+    });
+    callback.arm_after(ms(2));
+    assert_eq!(receiver.take(3).count().await, 3);
+    assert!(callback.cancel_and_wait());
+    assert!(start.elapsed() >= ms(6));
 }
 
 #[wasm_bindgen_test]

@@ -5,4 +5,5 @@ mod drivers;
 mod event_loop;
 mod futures;
 mod manual_clock;
+mod streams;
 mod support;
