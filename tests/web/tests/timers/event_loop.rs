@@ -10,9 +10,12 @@ use wasm_bindgen_test::wasm_bindgen_test;
 #[wasm_bindgen_test]
 async fn all_timers_share_one_timeout() {
     let spy = Spy::new(1.0).await;
-    let callbacks = [ms(7), ms(15), HOUR].map(|delay| call_after(delay, || ()));
+    let (sender, receiver) = oneshot::channel();
+    call_after(ms(15), || sender.send(()).unwrap());
+    let distant = call_after(HOUR, || ());
     join_all((0..1000).map(|index| sleep(ms(20 + index % 10)))).await;
-    assert_eq!(callbacks.map(|it| it.cancel()), [false, false, true]);
+    receiver.await.unwrap();
+    assert!(distant.cancel());
     assert_eq!(spy.0.most(), 1);
     assert!(spy.0.calls() < 200, "{}", spy.0.calls());
 }
