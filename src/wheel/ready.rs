@@ -56,6 +56,7 @@ fn radix_sort(entries: &mut Vec<Entry>, bits: u32, key: impl Fn(&Entry) -> usize
         (*place, next) = (next, [next[0] + place[0], next[1] + place[1]]);
     }
     let len = entries.len();
+    entries.reserve_exact(len);
     entries.extend_from_within(..);
     let (mut from, mut to) = entries.split_at_mut(len);
     for digit in 0..2 {

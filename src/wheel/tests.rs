@@ -359,6 +359,38 @@ fn a_slab_keeps_its_reserve_and_some_spare_pages() {
 }
 
 #[test]
+fn a_slab_drops_no_page_until_it_has_enough_to_spare() {
+    let mut slab = Slab::<u8, 64>::new();
+    (0..64 * 64).for_each(|_| _ = slab.claim());
+    for index in (0..64 * 64).rev() {
+        slab.remove(index);
+        let pages = slab.allocated / 64;
+        let in_use = slab.len().div_ceil(64);
+        assert!(((in_use + 7).min(64)..=in_use + 10).contains(&pages));
+        assert_eq!(slab.has_shrunk(), pages < 32);
+    }
+}
+
+#[test]
+fn a_later_deadline_keeps_the_cells_reminder() {
+    let (mut wheel, keys) = scattered(1, SECOND, 1);
+    let reminder = |wheel: &Wheel<()>| wheel.schedule.slots.lists().map(|it| it.1.max).max();
+    wheel.reset(keys[0], 2 * SECOND);
+    assert_eq!(reminder(&wheel), Some(SECOND));
+    wheel.cancel(keys[0]);
+    wheel.insert(3 * SECOND, ());
+    assert_eq!(reminder(&wheel), Some(SECOND));
+}
+
+#[test]
+fn next_deadline_is_exact_for_a_lone_timer() {
+    let (mut wheel, keys) = scattered(2, SECOND, 1);
+    wheel.cancel(keys[0]);
+    wheel.reset(keys[1], HOUR);
+    assert_eq!(wheel.next_deadline(), Some(HOUR));
+}
+
+#[test]
 fn memory_comes_back_as_the_survivors_of_a_burst_are_replaced() {
     let (mut wheel, mut keys) = scattered(MANY, HOUR, SECOND);
     keys.drain(500..).for_each(|key| _ = wheel.cancel(key));
