@@ -39,7 +39,8 @@ pub(super) struct Schedule<T> {
     /// cancelled over and over keep its reminder.
     pub(super) spared: u32,
     /// Sorting a slot of level 1 whole is faster than cascading it, unless short timers then join
-    /// the long queue. So level 1 cascades for as many timers as their insertions have moved.
+    /// the long queue. This counts the entries that they have moved since the last such sort, less
+    /// the timers that have fallen due. While it is large, level 1 cascades.
     pub(super) backoff: usize,
     /// Tests bound the work of a call by the number of reminders that it reads.
     #[cfg(test)]
@@ -139,7 +140,7 @@ impl<T> Schedule<T> {
     fn is_crowded(&self, slot: &Slot) -> bool {
         // A slot that is going to cascade anyway does so early, so later timers are filed only once.
         let is_near = slot.max - self.slots.bound < EARLY_SLOTS as u64 * LAP;
-        let early = self.backoff > 0 && is_near && slot.max - slot.min >= TICK;
+        let early = self.backoff > 8 * CROWD as usize && is_near && slot.max - slot.min >= TICK;
         slot.list.len() > if early { CHUNK as u32 - 1 } else { CROWD }
     }
 
@@ -226,6 +227,7 @@ impl<T> Schedule<T> {
             if span >= LAP || too_stale || self.is_crowded(&slot) {
                 self.cascade(id);
             } else {
+                self.backoff = if span < TICK { self.backoff } else { 0 };
                 self.make_ready(id, slot);
             }
             self.rebuild_if_exhausted();

@@ -232,10 +232,10 @@ fn level_1_cascades_early_only_while_there_are_short_timers() {
     assert_eq!(fill_lap(&mut wheel, first + 1, 64, TICK), 1);
 
     // Each of these timers moves 40 entries of the queue.
-    for n in 0..5 {
+    for n in 0..30 {
         wheel.insert((first * 64 + 41) * TICK - 1 - n, ());
     }
-    assert_eq!(wheel.schedule.backoff, 200);
+    assert_eq!(wheel.schedule.backoff, 1200);
     assert_eq!(fill_lap(&mut wheel, first + 2, 32, TICK), 32);
     assert_eq!(fill_lap(&mut wheel, first + 15, 32, TICK), 32);
     // Nothing is gained for a slot that is short, or far off, or has only one tick.
@@ -245,6 +245,7 @@ fn level_1_cascades_early_only_while_there_are_short_timers() {
 
     while wheel.pop_expired((first + 5) * 64 * TICK).is_some() {}
     assert_eq!(fill_lap(&mut wheel, first + 6, 64, TICK), 1);
+    assert_eq!(wheel.schedule.backoff, 0);
 }
 
 #[test]
