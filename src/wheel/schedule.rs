@@ -155,6 +155,9 @@ impl<T> Schedule<T> {
         };
         let mut buffer = [0; CHUNK];
         while let Some(indices) = list.pop_chunk(&mut buffer, &mut self.slots.chunks) {
+            // Reading the cells first, in a short loop, lets their cache misses overlap.
+            let live = indices.iter().filter(|&&at| self.cells[at].timer.is_some());
+            core::hint::black_box(live.count());
             self.refile(indices);
         }
     }
