@@ -26,15 +26,15 @@ fn both_flavours_host_every_way_of_waiting() {
 #[test]
 fn the_runtimes_own_threads_do_the_waking() {
     for flavour in flavours() {
-        let (runtime, _driver) = hosting(flavour, Driver::builder().thread_name("standby"));
-        // The standby rightly steps in whenever a busy machine stalls the runtime.
+        let (runtime, _driver) = hosting(flavour, Driver::builder().thread_name("watchdog"));
+        // The watchdog rightly steps in whenever a busy machine stalls the runtime.
         usually(|| {
             let (sender, mut wakers) = tokio::sync::mpsc::unbounded_channel();
             let waker = waker_fn(move || _ = sender.send(thread::current()));
             run(&runtime, async {
                 let nap = arm(&waker, ms(5));
                 let armed = !nap.is_elapsed();
-                wakers.recv().await.unwrap().name() != Some("standby") && armed
+                wakers.recv().await.unwrap().name() != Some("watchdog") && armed
             })
         });
     }
@@ -117,7 +117,7 @@ fn a_sleep_fires_while_its_host_is_blocked() {
 }
 
 #[test]
-fn timers_outlive_their_runtime_and_then_the_standby_ends() {
+fn timers_outlive_their_runtime_and_then_the_watchdog_ends() {
     for flavour in (0..20).flat_map(|_| flavours()) {
         let (census, task) = (Census::default(), Task::new());
         let (runtime, driver) = hosting(flavour, census.settings());
