@@ -38,19 +38,18 @@ fn threads_and_descriptors_are_taken_only_when_needed_and_given_back() {
     });
 }
 
-fn allow_descriptors(count: libc::rlim_t) {
-    let limit = libc::rlimit {
-        rlim_cur: count,
-        rlim_max: count,
-    };
-    // SAFETY: the call only reads `limit`.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+/// Lowers the limit until the result is dropped. The leak sanitizer needs descriptors at exit.
+#[must_use]
+fn allow_descriptors(count: u64) -> OnDrop {
+    let (soft, hard) = rlimit::Resource::NOFILE.get().unwrap();
+    rlimit::Resource::NOFILE.set(count, hard).unwrap();
+    OnDrop::new(move || rlimit::Resource::NOFILE.set(soft, hard).unwrap())
 }
 
 #[test]
 fn ten_thousand_timers_on_200_threads_need_few_descriptors() {
     isolated(|| {
-        allow_descriptors(64);
+        let _limit = allow_descriptors(64);
         let together = Barrier::new(200);
         on_threads(200, |_| {
             let (task, ran, start) = (Task::new(), Log::new(), Instant::now());
@@ -67,7 +66,7 @@ fn ten_thousand_timers_on_200_threads_need_few_descriptors() {
 
 /// Opens files until no more can be.
 fn use_up_descriptors() -> Vec<File> {
-    allow_descriptors(64);
+    allow_descriptors(64).at_thread_exit();
     iter::from_fn(|| File::open("/dev/null").ok()).collect()
 }
 
@@ -106,7 +105,7 @@ fn a_reactor_that_gets_no_descriptor_names_the_cause() {
 fn a_limit_of_zero_neither_stops_a_running_driver_nor_makes_it_spin() {
     isolated(|| {
         use_each_kind_of_timer();
-        allow_descriptors(0);
+        let _limit = allow_descriptors(0);
         let _distant = Task::new().arm(HOUR);
         use_each_kind_of_timer();
         assert_rests();
@@ -120,7 +119,7 @@ fn a_limit_of_zero_neither_stops_a_hosted_driver_nor_makes_it_spin() {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         let runtime = builder.enable_io().build().unwrap();
         let driver = runtime.block_on(async { tickwheel::tokio::host().unwrap() });
-        allow_descriptors(0);
+        let _limit = allow_descriptors(0);
         runtime.block_on(checked_sleep(ms(1)));
 
         // The runtime is idle from here on, and then gone, so our own thread has to fire these.

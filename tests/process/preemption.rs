@@ -5,13 +5,12 @@
 
 use crate::{child::isolated, support::*};
 use libc::{c_int, itimerspec};
-use std::{cell::Cell, sync::mpsc, thread};
+use std::{cell::Cell, rc::Rc, sync::mpsc, thread};
 use tickwheel::{Driver, Duration, Instant};
 
 thread_local! {
-    /// What this thread does before and after it next sets an alarm. It has no destructor, so it can
-    /// be read at any time.
-    static PAUSE: Cell<Option<&'static dyn Fn()>> = const { Cell::new(None) };
+    /// What this thread does before and after it next sets an alarm.
+    static PAUSE: Cell<Option<Rc<dyn Fn()>>> = const { Cell::new(None) };
 }
 
 #[unsafe(no_mangle)]
@@ -21,11 +20,11 @@ unsafe extern "C" fn timerfd_settime(
     new: *const itimerspec,
     old: *mut itimerspec,
 ) -> c_int {
-    let pause = PAUSE.take();
-    pause.inspect(|pause| pause());
+    let pause = PAUSE.try_with(Cell::take).ok().flatten();
+    pause.as_ref().inspect(|pause| pause());
     // SAFETY: the caller vouches for the pointers, as it would to the C library.
     let result = unsafe { libc::syscall(libc::SYS_timerfd_settime, timer, flags, new, old) };
-    pause.inspect(|pause| pause());
+    pause.as_ref().inspect(|pause| pause());
     result as c_int
 }
 
@@ -36,10 +35,10 @@ fn lateness_behind_a_stopped_thread(driver: &Driver) -> Duration {
     let _guard = driver.enter();
     let slow = thread::spawn(move || {
         let _guard = driver.enter();
-        PAUSE.set(Some(Box::leak(Box::new(move || {
+        PAUSE.set(Some(Rc::new(move || {
             report();
             _ = resumed.recv();
-        }))));
+        })));
         Task::new().start(tickwheel::sleep(HOUR))
     });
     stopped.wait(1);

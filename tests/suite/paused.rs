@@ -89,17 +89,17 @@ fn a_callback_that_was_made_before_the_pause_follows_only_under_the_guard() {
 }
 
 #[test]
-fn a_queue_follows_only_if_it_was_made_in_the_runtime() {
+fn a_queue_follows_even_if_it_was_made_outside_the_runtime() {
     let runtime = paused();
     let outside = DelayQueue::new();
     let inside = {
         let _inside = runtime.enter();
         DelayQueue::new()
     };
-    for (mut queue, follows) in [(outside, false), (inside, true)] {
+    for mut queue in [outside, inside] {
         run(&runtime, async {
             queue.insert((), HOUR);
-            assert_eq!(timeout(2 * HOUR, next(&mut queue)).await.is_ok(), follows);
+            assert!(timeout(2 * HOUR, next(&mut queue)).await.is_ok());
         });
     }
 }

@@ -116,19 +116,6 @@ fn a_runtime_that_shuts_down_fires_nothing_early() {
     assert!(ran.len() == 0 && !call.reset(Duration::ZERO));
 }
 
-#[test]
-fn a_queue_from_before_the_runtime_takes_its_clock() {
-    let mut queue = DelayQueue::new();
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
-        let start = Instant::now();
-        queue.insert((), HOUR);
-        time::timeout(2 * HOUR, next(&mut queue)).await.unwrap();
-        assert_eq!(start.elapsed(), HOUR);
-    });
-}
-
 #[tokio::test]
 async fn the_clocks_controls_come_with_a_changed_import() {
     use tickwheel as time;

@@ -3,7 +3,6 @@
 use crate::support::*;
 use std::{
     future::{pending, poll_fn},
-    mem::forget,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::{Pin, pin},
     ptr,
@@ -67,7 +66,10 @@ fn without_deadlock(test: fn(&dyn Fn())) {
         test(&|| {});
         let (clock, _, _guard) = manual_clock();
         // The clock passes a panic on after it has fired everything. Its payload may panic too.
-        test(&|| _ = catch_unwind(AssertUnwindSafe(|| clock.advance(ms(2)))).map_err(forget));
+        test(&|| {
+            let outcome = catch_unwind(AssertUnwindSafe(|| clock.advance(ms(2))));
+            _ = catch_unwind(AssertUnwindSafe(|| drop(outcome)));
+        });
     });
     done.wait(1);
     thread.join().unwrap();
