@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Instant;
 
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use nix::time::ClockId;
 
 use super::sample::{Sample, Series, nanos};
 
@@ -43,12 +43,17 @@ impl Stopwatch {
 
 /// Nanoseconds of CPU, and context switches.
 fn usage(counts_this_thread: bool) -> [f64; 2] {
-    let [thread, process] = [UsageWho::RUSAGE_THREAD, UsageWho::RUSAGE_SELF].map(|who| {
+    let switches = [UsageWho::RUSAGE_THREAD, UsageWho::RUSAGE_SELF].map(|who| {
         let usage = getrusage(who).unwrap();
-        let cpu = (usage.user_time() + usage.system_time()).num_nanoseconds();
-        let switches = usage.voluntary_context_switches() + usage.involuntary_context_switches();
-        [cpu as f64, switches as f64]
+        (usage.voluntary_context_switches() + usage.involuntary_context_switches()) as f64
     });
+    // `getrusage` visits every thread before it adds up the time, and would count that visit.
+    let clocks = [
+        ClockId::CLOCK_THREAD_CPUTIME_ID,
+        ClockId::CLOCK_PROCESS_CPUTIME_ID,
+    ];
+    let cpu = clocks.map(|clock| nanos(clock.now().unwrap().into()));
+    let [thread, process] = [0, 1].map(|index| [cpu[index], switches[index]]);
     match counts_this_thread {
         true => process,
         false => [process[0] - thread[0], process[1] - thread[1]],
