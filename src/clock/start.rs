@@ -50,16 +50,28 @@ impl Drop for ExactStarts {
 #[inline(always)]
 pub(crate) fn deadline_after(length: u64) -> u64 {
     let start = if length >= LONG && EXACT.load(Relaxed) == 0 {
-        // Unlike `with`, this is always inlined.
-        let start = BURST.try_with(
-            #[inline(always)]
-            |burst| burst.start(counter::read, counter::window, system_now),
-        );
-        start.unwrap_or_else(|_| system_now())
+        upper_bound()
     } else {
         system_now()
     };
     start.saturating_add(length)
+}
+
+/// Whether `deadline` has passed. The answer is exact, and in a burst seldom costs the clock.
+#[inline(always)]
+pub(crate) fn has_passed(deadline: u64) -> bool {
+    deadline <= upper_bound() && deadline <= system_now()
+}
+
+/// Now, or in a burst a little later.
+#[inline(always)]
+fn upper_bound() -> u64 {
+    // Unlike `with`, this is always inlined.
+    let start = BURST.try_with(
+        #[inline(always)]
+        |burst| burst.start(counter::read, counter::window, system_now),
+    );
+    start.unwrap_or_else(|_| system_now())
 }
 
 /// The time left until `deadline`, for telling whether it has passed and how it may be batched. It

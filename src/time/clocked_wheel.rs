@@ -52,7 +52,7 @@ impl<T> ClockedWheel<T> {
     #[inline]
     pub(super) fn has_passed(&self, deadline: u64) -> bool {
         match self.sleep.simulation() {
-            None => start::time_until(deadline) == 0,
+            None => start::has_passed(deadline),
             Some(simulation) => deadline <= simulation.now(),
         }
     }

@@ -174,7 +174,7 @@ impl<T> Wheel<T> {
     /// assert_eq!(wheel.pop_expired(20), None);
     /// assert_eq!(wheel.deadline(key), Some(30));
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn reset(&mut self, key: Key, deadline: u64) -> bool {
         let Some(cell) = self.schedule.cells.get_mut(key.index) else {
             return false;
