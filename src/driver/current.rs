@@ -56,6 +56,7 @@ pub(super) fn default_or(new: impl FnOnce() -> Arc<DriverState>) -> Arc<DriverSt
 #[cfg(runtime_hosts)]
 pub(crate) fn announce_host(find: FindDriver) {
     FIND_HOSTED.get_or_init(|| find);
+    local::clear_cache();
     let default = DEFAULT.get().lock().clone();
     for engine in default.iter().flat_map(|driver| driver.engines()) {
         engine.registry.disown_all();

@@ -40,3 +40,18 @@ fn a_timer_goes_to_the_runtime_that_polls_it() {
         }
     }
 }
+
+/// The second deadline is the later one, so the first runtime's wheel would take it unasked.
+#[test]
+fn the_thread_that_starts_a_host_leaves_its_earlier_one() {
+    let arm_in_new_runtime = |delay| {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let armed = run(&runtime, async {
+            (host().unwrap(), Task::new().start(sleep(delay)))
+        });
+        (armed, runtime)
+    };
+    for ((driver, _), _) in &[HOUR, 2 * HOUR].map(arm_in_new_runtime) {
+        assert_eq!(driver.stats().pending, 1);
+    }
+}
