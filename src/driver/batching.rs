@@ -4,6 +4,9 @@
 //! a millisecond, and can save up a few. Within the budget every timer is exact. Beyond it, a timer
 //! causes no wake-up until its tolerance has passed since the last one. The tolerance is 1/32 of the
 //! timer's length, and 1 ms at most (benchmarks F7 and L8).
+//!
+//! A smaller budget would save CPU in a random crowd, but no delay of 1 ms can join timers that are
+//! evenly spaced further apart than that, so those would be late for nothing.
 
 use crate::{
     clock::{MILLISECOND, NEVER},

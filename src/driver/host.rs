@@ -133,9 +133,9 @@ impl Host {
         if !engines.is_of_this_process() {
             return;
         }
-        wakeup.grace.store(GRACE, Relaxed);
         let spins = wakeup.spin_if_near();
         let now = clock::system_now();
+        engines.reset_watchdog(now);
         let through = match polled {
             // The runtime woke the host for this deadline, a few microseconds ahead of it.
             Some(polled) if spins && wakeup.wake_time() <= polled => polled.max(wakeup.due()),

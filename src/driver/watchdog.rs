@@ -18,7 +18,8 @@ use crate::{
 };
 use std::{io, sync::Arc};
 
-/// A healthy host's watchdog wakes once in this time at most, and never while there are no timers.
+/// A healthy host's watchdog wakes once in this time at most. It never wakes while there are no
+/// timers, or while the host turns twice as often.
 pub(super) const GRACE: u64 = 20 * MILLISECOND;
 /// Once a host has been late: long enough for it to get there first when it is back.
 const SHORT_GRACE: u64 = 200 * MICROSECOND;
@@ -113,6 +114,15 @@ impl HostedEngines {
             engines.watch(&own, now);
             !engines.is_finished()
         })
+    }
+
+    /// For a host that has come to turn: keeps its watchdog asleep, since setting an alarm costs a
+    /// small part of a wake-up (benchmark F7). A watchdog that is already due may have to end.
+    pub(super) fn reset_watchdog(&self, now: u64) {
+        self.wakeup().grace.store(GRACE, Relaxed);
+        if let Some(watchdog) = self.wakeup().backup() {
+            watchdog.postpone(now..now + GRACE / 2, now + GRACE);
+        }
     }
 
     /// Turns the engines if the host is overdue, and otherwise plans the next look.

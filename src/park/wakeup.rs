@@ -9,8 +9,8 @@
 //!
 //! Setting the alarm is a system call made under no lock, so two can land in the wrong order. Each
 //! setter therefore reads `due` again afterwards, and repeats if it has changed. A setter can be
-//! preempted before that second read, so only the waiter sets the alarm more than `NOTIFY_AHEAD`
-//! into the future.
+//! preempted before that second read, so `notify` sets the alarm at most `NOTIFY_AHEAD` into the
+//! future, unless the waiter itself calls it.
 
 use super::wait::{Margin, Park, Wait};
 use crate::{
@@ -26,7 +26,14 @@ use crate::{
         },
     },
 };
-use std::{cell::Cell, ops::ControlFlow, ptr, sync::Arc, task::Waker, time::Duration};
+use std::{
+    cell::Cell,
+    ops::{ControlFlow, Range},
+    ptr,
+    sync::Arc,
+    task::Waker,
+    time::Duration,
+};
 
 /// The longest that a preempted thread can delay the timers of others. A lone timer that is further
 /// away than this costs one more wake-up, in which the waiter sets the alarm itself. The web has no
@@ -146,6 +153,15 @@ impl Wakeup {
     #[inline]
     pub(crate) fn lower(&self, at: u64) -> u64 {
         self.due.fetch_min(at, AcqRel)
+    }
+
+    /// Puts off a wake-up that is due in the range `soon` until `at`, when the waiter looks for work
+    /// afresh. Any thread may call it.
+    pub(crate) fn postpone(&self, soon: Range<u64>, at: u64) {
+        let postponed = |due| soon.contains(&due).then_some(at);
+        if self.due.fetch_update(AcqRel, Acquire, postponed).is_ok() {
+            self.set_alarm(NEVER);
+        }
     }
 
     /// For the waiter: sets the alarm for the due time.

@@ -47,6 +47,33 @@ fn takes_over_from_a_host_that_turns_once_more_and_stops() {
     });
 }
 
+/// The host puts off the watchdog's wake-up just as that comes.
+#[test]
+fn takes_over_from_a_host_that_has_put_it_off() {
+    check(3, || {
+        let (host, [first, second]) = with_two_sleeps();
+        advance_to(at(100) + GRACE * 3 / 4);
+        thread::spawn(|| advance_to(at(100) + GRACE));
+        host.turn();
+        end_race();
+        finish_within_grace(second);
+        assert_eq!(first.wakes(), 1);
+    });
+}
+
+#[test]
+fn ends_at_once_with_a_shutdown_while_it_is_put_off() {
+    check(2, || {
+        let (host, _tasks) = with_two_sleeps();
+        advance_to(at(100) + GRACE * 3 / 4);
+        let driver = host.driver().clone();
+        let stopping = thread::spawn(move || driver.shutdown());
+        host.turn();
+        stopping.join().unwrap();
+        assert_on_time(Instant::now(), at(100) + GRACE * 3 / 4);
+    });
+}
+
 #[test]
 fn gives_no_grace_to_a_host_that_is_dropped_during_its_turn() {
     check(2, || {
