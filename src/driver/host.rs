@@ -1,7 +1,7 @@
 //! A driver that someone else's event loop turns.
 
 use super::{
-    Engine, Policy, Turn,
+    Engine, Turn,
     current::DriverGuard,
     handle::Driver,
     settings::Settings,
@@ -77,7 +77,7 @@ impl Host {
             let no_waiter = Signal::Unpark(OnceLock::new());
             let callbacks = Shared::new(Kind::Callbacks, no_waiter, &settings);
             callbacks.wakeup.set_backup(sleeps.wakeup.clone(), 0);
-            Engine::new(callbacks, Policy::CALLBACKS)
+            Engine::new(callbacks)
         });
         let driver = DriverState::new(settings, sleeps);
         if let Some(callbacks) = &callbacks {

@@ -12,7 +12,6 @@ use std::{
     cell::{Cell, RefCell},
     ptr,
     sync::{Arc, Weak},
-    task::Waker,
 };
 
 #[derive(Clone, Copy)]
@@ -24,6 +23,14 @@ struct LocalShard {
 }
 
 impl LocalShard {
+    fn of(locked: &Locked) -> Self {
+        Self {
+            shard: locked.shard,
+            epoch: locked.state.epoch,
+            is_hosted: locked.shared().is_inside_host.is_some(),
+        }
+    }
+
     #[inline(always)]
     fn lock(self) -> Option<Locked> {
         let locked = self.shard.lock()?;
@@ -92,45 +99,34 @@ pub(crate) fn clear_cache() {
     CURRENT.with(|both| both.iter().for_each(|local| local.set(None)));
 }
 
-/// Calls `arm` with this thread's shard in `engine`, and caches that if `cache_as` says so. Gives
-/// the waker back if the engine has been shut down.
-pub(super) fn with_shard<R>(
-    engine: &Arc<Engine>,
-    cache_as: Option<Kind>,
-    waker: Waker,
-    arm: impl Fn(Locked, Waker) -> R,
-) -> Result<R, Waker> {
+/// This thread's shard in `engine`, which is cached if it `is_current`. `None` if the engine has been
+/// shut down.
+pub(super) fn lock_in(engine: &Arc<Engine>, is_current: bool) -> Option<Locked> {
     let is_of_engine = |owned: &&Owned| ptr::eq(owned.engine.as_ptr(), Arc::as_ptr(engine));
     let find = |all: &RefCell<Vec<Owned>>| Some(all.borrow().iter().find(is_of_engine)?.local);
-    let mut local = OWNED.try_with(find).ok().flatten();
-    // In a thread-local's destructor there may be nowhere to keep the shard, so it is released here.
-    let mut unkept = None;
-    loop {
-        if let Some(locked) = local.and_then(LocalShard::lock) {
-            if let Some(kind) = cache_as {
-                CURRENT.with(|both| both[kind as usize].set(local));
-            }
-            return Ok(arm(locked, waker));
-        }
-        let Some((shard, epoch)) = engine.registry.acquire(&engine.shared) else {
-            return Err(waker);
-        };
-        let owned = unkept.insert(Owned {
-            engine: Arc::downgrade(engine),
-            local: LocalShard {
-                shard,
-                epoch,
-                is_hosted: engine.shared.is_inside_host.is_some(),
-            },
-        });
-        local = Some(owned.local);
-        // This also forgets the shards that engines have taken back, and drops them after the borrow.
-        let _lost = OWNED.try_with(|all| {
-            let (mut kept, lost): (Vec<_>, _) =
-                (all.take().into_iter()).partition(|owned| owned.local.lock().is_some());
-            kept.extend(unkept.take());
-            all.replace(kept);
-            lost
-        });
+    let Ok(known) = OWNED.try_with(find) else {
+        // The thread is ending, and has nowhere to keep a shard.
+        return engine.registry.acquire(&engine.shared, false);
+    };
+    let locked = known
+        .and_then(LocalShard::lock)
+        .or_else(|| acquire(engine))?;
+    if is_current {
+        CURRENT.with(|both| both[engine.shared.kind as usize].set(Some(LocalShard::of(&locked))));
     }
+    Some(locked)
+}
+
+/// Takes a shard of `engine`, and forgets those that engines have taken back.
+fn acquire(engine: &Arc<Engine>) -> Option<Locked> {
+    // Forgetting one can drop a user's waker, so the list is not borrowed meanwhile.
+    let mut kept = OWNED.with(RefCell::take);
+    kept.retain(|owned| owned.local.lock().is_some());
+    let locked = engine.registry.acquire(&engine.shared, true);
+    kept.extend(locked.as_ref().map(|locked| Owned {
+        engine: Arc::downgrade(engine),
+        local: LocalShard::of(locked),
+    }));
+    OWNED.with(|all| all.borrow_mut().append(&mut kept));
+    locked
 }

@@ -35,7 +35,7 @@ use crate::{
 use batching::Expiration;
 use registry::Registry;
 use schedule::Schedule;
-use shard::{Phase, Shared};
+use shard::{Kind, Phase, Shard, Shared};
 use stats::Stats;
 use std::{io, mem, sync::Arc, task::Waker};
 use threads::Threads;
@@ -86,7 +86,7 @@ impl Engine {
     /// If there were, the wake-up stays due. The timers that the woken tasks arm before the next
     /// call then cost them no system call.
     fn take_due(&self, turn: Turn, now: u64, batch: &mut Vec<Waker>) -> bool {
-        let (shared, policy) = (&*self.shared, self.policy);
+        let shared = &*self.shared;
         let mut state = self.turn.lock();
         let schedule = &mut state.schedule;
         // The wake-up's protocol asks for this before looking for work.
@@ -96,31 +96,12 @@ impl Engine {
         }
         shared.lowered.drain().for_each(|it| schedule.visit_now(it));
 
-        while batch.len() < policy.batch {
+        while batch.len() < self.policy.batch {
             let Some((shard, others)) = schedule.first_due(turn.through) else {
                 break;
             };
-            let Some(mut locked) = shard.lock_for_engine(policy.waits_for_lock) else {
-                schedule.retry(shard, now);
-                continue;
-            };
-            // A crowd may be left to its runtime until the next wake-up: see `handoff`.
-            let offer_until = (shared.budget.overdrawn_until(now))
-                .filter(|_| policy.hands_off && shard.handoff.may_offer() && !turn.after_io);
-            let most = offer_until.map_or(policy.batch, |_| handoff::FIRST_FEW);
-            let mut expiration = locked.expire(
-                turn.through.min(others.saturating_add(policy.reorder)),
-                most.min(policy.batch - batch.len()),
-                now,
-                turn.after_io,
-                |_, waker| batch.push(waker),
-            );
-            drop(locked);
-            if let Some(until) = offer_until.filter(|_| expiration.next <= turn.through) {
-                shard.handoff.offer();
-                expiration = Expiration::exactly(until);
-            }
-            schedule.update(shard, expiration);
+            let limit = others.saturating_add(self.policy.reorder);
+            schedule.update(shard, self.visit(shard, turn, limit, now, batch));
         }
 
         let closing = shared.phase() == Phase::Closing && batch.is_empty();
@@ -138,6 +119,35 @@ impl Engine {
             shared.wakeup.wake_waiter();
         }
         !batch.is_empty()
+    }
+
+    /// Adds a shard's due timers to the batch, up to the deadline `limit`, and returns when to come back.
+    fn visit(
+        &self,
+        shard: &'static Shard,
+        turn: Turn,
+        limit: u64,
+        now: u64,
+        batch: &mut Vec<Waker>,
+    ) -> Expiration {
+        let Some(mut locked) = shard.lock_for_engine(self.policy.waits_for_lock) else {
+            return shard.retry(now);
+        };
+        // A crowd may be left to its runtime until the next wake-up: see `handoff`.
+        let offer_until = (self.shared.budget.overdrawn_until(now))
+            .filter(|_| self.policy.hands_off && shard.handoff.may_offer() && !turn.after_io);
+        let room = self.policy.batch - batch.len();
+        let most = offer_until.map_or(room, |_| room.min(handoff::FIRST_FEW));
+        let take = |_, waker| batch.push(waker);
+        let expiration = locked.expire(turn.through.min(limit), most, now, turn.after_io, take);
+        drop(locked);
+        match offer_until {
+            Some(until) if expiration.next <= turn.through => {
+                shard.handoff.offer();
+                Expiration::exactly(until)
+            }
+            _ => expiration,
+        }
     }
 
     /// Returns false if a waker forked and this is the child, which must leave the engine alone.
@@ -163,12 +173,15 @@ impl Engine {
         true
     }
 
-    fn new(shared: Shared, policy: Policy) -> Arc<Self> {
+    fn new(shared: Shared) -> Arc<Self> {
         Arc::new(Self {
+            policy: match shared.kind {
+                Kind::Sleeps => Policy::SLEEPS,
+                Kind::Callbacks => Policy::CALLBACKS,
+            },
             shared: Arc::new(shared),
             registry: Registry::default(),
             turn: Mutex::default(),
-            policy,
         })
     }
 

@@ -19,29 +19,20 @@ fn lock_for(kind: Kind, deadline: u64) -> Option<Locked> {
 
 /// Calls `arm` with this thread's shard in the current driver, starting that if need be.
 #[cold]
-fn in_current_driver<R>(kind: Kind, mut waker: Waker, arm: impl Fn(Locked, Waker) -> R) -> R {
+fn in_current_driver<R>(kind: Kind, arm: impl FnOnce(Locked) -> R) -> R {
+    // A driver that is shut down meanwhile is not chosen again.
     loop {
-        // A driver that is shut down meanwhile is not chosen again.
-        if let Some(engine) = current::driver().engine(kind) {
-            match local::with_shard(engine, Some(kind), waker, &arm) {
-                Ok(result) => return result,
-                Err(unused) => waker = unused,
-            }
+        // This may be the last handle, which must not be dropped under the lock.
+        let driver = current::driver();
+        if let Some(locked) = driver.engine(kind).and_then(|it| local::lock_in(it, true)) {
+            return arm(locked);
         }
     }
 }
 
-/// Calls `arm` with this thread's shard in `driver`, or gives the waker back if that is not running.
-fn in_given_driver<R>(
-    driver: &Driver,
-    kind: Kind,
-    waker: Waker,
-    arm: impl Fn(Locked, Waker) -> R,
-) -> Result<R, Waker> {
-    match driver.0.engine(kind) {
-        Some(engine) => local::with_shard(engine, None, waker, arm),
-        None => Err(waker),
-    }
+/// This thread's shard in `driver`, if that is running.
+fn lock_given(driver: &Driver, kind: Kind) -> Option<Locked> {
+    local::lock_in(driver.0.engine(kind)?, false)
 }
 
 /// A sleep's waker in a shard. Its holder keeps the deadline, and passes it to every method.
@@ -86,12 +77,11 @@ impl Registration {
         tolerance: Tolerance,
         waker: Waker,
     ) -> Option<Self> {
-        let insert = |locked, waker| Self::insert(locked, deadline, tolerance, waker).ok();
-        let on_given = match driver {
-            Some(driver) => in_given_driver(driver, Kind::Sleeps, waker, insert),
-            None => Err(waker),
-        };
-        on_given.unwrap_or_else(|waker| in_current_driver(Kind::Sleeps, waker, insert))
+        let insert = |locked| Self::insert(locked, deadline, tolerance, waker).ok();
+        match driver.and_then(|driver| lock_given(driver, Kind::Sleeps)) {
+            Some(locked) => insert(locked),
+            None => in_current_driver(Kind::Sleeps, insert),
+        }
     }
 
     #[inline(always)]
@@ -241,23 +231,22 @@ pub(crate) struct CallbackKey {
 impl CallbackKey {
     #[inline]
     pub(crate) fn arm(deadline: u64, tolerance: Tolerance, callback: Waker) -> Self {
-        let insert = |locked, callback| Self::insert(locked, deadline, tolerance, callback);
+        let insert = |locked| Self::insert(locked, deadline, tolerance, callback);
         match lock_for(Kind::Callbacks, deadline) {
-            Some(locked) => insert(locked, callback),
-            None => in_current_driver(Kind::Callbacks, callback, insert),
+            Some(locked) => insert(locked),
+            None => in_current_driver(Kind::Callbacks, insert),
         }
     }
 
-    /// Gives the callback back if the driver is not running.
+    /// Drops the callback and returns `None` if the driver is not running.
     pub(crate) fn arm_on(
         driver: &Driver,
         deadline: u64,
         tolerance: Tolerance,
         callback: Waker,
-    ) -> Result<Self, Waker> {
-        in_given_driver(driver, Kind::Callbacks, callback, |locked, callback| {
-            Self::insert(locked, deadline, tolerance, callback)
-        })
+    ) -> Option<Self> {
+        let locked = lock_given(driver, Kind::Callbacks)?;
+        Some(Self::insert(locked, deadline, tolerance, callback))
     }
 
     #[inline(always)]

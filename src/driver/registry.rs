@@ -23,8 +23,9 @@ struct Shards {
 }
 
 impl Registry {
-    /// A shard for this thread to own, and its epoch. `None` if the engine has been shut down.
-    pub(super) fn acquire(&self, shared: &Arc<Shared>) -> Option<(&'static Shard, u64)> {
+    /// A shard that has no owner, for this thread to own or else to arm one timer in. `None` if the
+    /// engine has been shut down.
+    pub(super) fn acquire(&self, shared: &Arc<Shared>, own: bool) -> Option<Locked> {
         let mut shards = self.0.lock();
         if shared.phase() == Phase::Stopped {
             return None;
@@ -37,7 +38,9 @@ impl Registry {
                 locked
             }
         };
-        Some((locked.shard, locked.set_owned(true)))
+        locked.set_owned(own);
+        shards.vacant.extend((!own).then_some(locked.shard));
+        Some(locked)
     }
 
     /// Gives up a shard, unless its owner has already lost it.

@@ -5,10 +5,7 @@ use super::{
     batching::{Budget, Expiration},
     shard::Shard,
 };
-use crate::{
-    clock::{MICROSECOND, MILLISECOND, NEVER},
-    util::sync::Ordering::Relaxed,
-};
+use crate::{clock::NEVER, util::sync::Ordering::Relaxed};
 use std::{collections::BTreeMap, ptr};
 
 /// The key is `Shard::scheduled` and the shard's address. A shard with nothing to do is absent.
@@ -28,13 +25,6 @@ impl Schedule {
 
     pub(super) fn visit_now(&mut self, shard: &'static Shard) {
         self.update(shard, Expiration::exactly(0));
-    }
-
-    /// Puts off a shard whose lock is held. Sleeping until then lets its holder have the core.
-    pub(super) fn retry(&mut self, shard: &'static Shard, now: u64) {
-        let overdue = now.saturating_sub(shard.next());
-        let retry = now + overdue.clamp(20 * MICROSECOND, MILLISECOND);
-        self.update(shard, Expiration::exactly(retry.max(shard.next())));
     }
 
     pub(super) fn remove(&mut self, shard: &'static Shard) {

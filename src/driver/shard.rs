@@ -20,7 +20,7 @@ use super::{
     settings::Settings,
 };
 use crate::{
-    clock::{MILLISECOND, NEVER},
+    clock::{MICROSECOND, MILLISECOND, NEVER},
     park::wakeup::{Signal, Wakeup},
     sys::{PerProcess, Process},
     util::{
@@ -58,7 +58,7 @@ pub(super) enum Kind {
 
 /// The part of an engine that its shards use.
 pub(super) struct Shared {
-    kind: Kind,
+    pub(super) kind: Kind,
     pub(super) wakeup: Arc<Wakeup>,
     pub(super) budget: Budget,
     pub(super) counters: Counters,
@@ -206,6 +206,15 @@ impl Shard {
         deadline > self.fired_before_io.load(Relaxed)
     }
 
+    /// When to come back to a shard whose lock is held. Sleeping until then lets its holder have
+    /// the core.
+    pub(super) fn retry(&self, now: u64) -> Expiration {
+        let delay = now
+            .saturating_sub(self.next())
+            .clamp(20 * MICROSECOND, MILLISECOND);
+        Expiration::exactly(self.next().max(now + delay))
+    }
+
     pub(super) fn is_lowered(&self) -> bool {
         self.link.is_queued()
     }
@@ -331,10 +340,8 @@ impl Locked {
         self.state.epoch % 2 == 1
     }
 
-    /// Gives the shard an owner or takes it away, and returns the epoch.
-    pub(super) fn set_owned(&mut self, owned: bool) -> u64 {
+    pub(super) fn set_owned(&mut self, owned: bool) {
         self.state.epoch += u64::from(owned != self.is_owned());
-        self.state.epoch
     }
 
     /// For a shard with no owner, and unlocks. If it is empty, it goes to the pool when its engine has

@@ -1,7 +1,7 @@
 //! What a driver's handles share: its two engines and its threads.
 
 use super::{
-    Engine, Policy,
+    Engine,
     settings::Settings,
     shard::{Kind, Phase, Shared},
     stats::Stats,
@@ -48,7 +48,7 @@ impl DriverState {
             let driver = driver.clone();
             let set_home = move || HOME.with(|home| _ = home.set(driver.clone()));
             Self {
-                sleeps: Engine::new(sleeps, Policy::SLEEPS),
+                sleeps: Engine::new(sleeps),
                 callbacks: OnceLock::new(),
                 starting: Mutex::new(()),
                 _exact: (!settings.batches()).then(ExactStarts::new),
@@ -107,12 +107,8 @@ impl DriverState {
     fn start_callbacks(&self) -> Option<&Arc<Engine>> {
         let _starting = self.starting.lock();
         if self.callbacks.get().is_none() && self.is_running() {
-            let shared = Shared::new(
-                Kind::Callbacks,
-                Signal::for_thread(),
-                &self.threads.settings,
-            );
-            let engine = Engine::new(shared, Policy::CALLBACKS);
+            let (signal, settings) = (Signal::for_thread(), &self.threads.settings);
+            let engine = Engine::new(Shared::new(Kind::Callbacks, signal, settings));
             let started = engine.clone().start(&self.threads, "-call");
             started.unwrap_or_else(|error| cannot_start(&error));
             self.callbacks.get_or_init(|| engine);

@@ -114,8 +114,7 @@ impl Source {
         match self {
             Self::Driver(driver) => {
                 let tolerance = Tolerance::for_length(length);
-                let key = CallbackKey::arm_on(driver, deadline, tolerance, callback);
-                key.ok().map(Timer::System)
+                CallbackKey::arm_on(driver, deadline, tolerance, callback).map(Timer::System)
             }
             Self::Simulation(simulation) => {
                 Some(Timer::simulated(&simulation.upgrade()?, deadline, callback))
