@@ -8,7 +8,7 @@ use super::{
     simulation::{Leader, Simulation},
     system::{MILLISECOND, NEVER, from_std, to_std},
 };
-use crate::util::{callback_waker, sync::unpoison};
+use crate::util::{callback_waker, sync::unpoison, try_quietly};
 use std::{
     cell::Cell,
     future::pending,
@@ -126,35 +126,17 @@ fn poll_without_budget(sleep: &mut Pin<Box<Sleep>>, cx: &mut Context<'_>) -> Pol
 fn has_timers(runtime: Id) -> bool {
     thread_local!(static KNOWN: Cell<Option<(Id, bool)>> = const { Cell::new(None) });
 
-    if cfg!(panic = "abort") || thread::panicking() {
+    if thread::panicking() {
         return false;
     }
     match KNOWN.get() {
         Some((known, answer)) if known == runtime => answer,
         _ => {
-            let answer = !panics_quietly(|| drop(sleep_until(NEVER - 1)));
+            let answer = try_quietly(|| sleep_until(NEVER - 1)).is_some();
             KNOWN.set(Some((runtime, answer)));
             answer
         }
     }
-}
-
-/// Whether `action` panics. The panic hook does not hear of that, and still hears of other threads'.
-fn panics_quietly(action: fn()) -> bool {
-    static REPLACING_HOOK: Mutex<()> = Mutex::new(());
-
-    let _alone = unpoison(REPLACING_HOOK.lock());
-    let (hook, quiet) = (Arc::new(panic::take_hook()), thread::current().id());
-    let forward = hook.clone();
-    panic::set_hook(Box::new(move |panic| {
-        if thread::current().id() != quiet {
-            forward(panic);
-        }
-    }));
-    let panicked = panic::catch_unwind(action).is_err();
-    drop(panic::take_hook());
-    panic::set_hook(Arc::try_unwrap(hook).unwrap_or_else(|hook| Box::new(move |it| hook(it))));
-    panicked
 }
 
 struct TokioClock {

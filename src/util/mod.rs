@@ -2,12 +2,16 @@
 
 mod callback;
 mod lock;
+#[cfg(all(feature = "tokio", not(web)))]
+mod quiet;
 mod scope;
 pub(crate) mod stack;
 pub(crate) mod sync;
 
 pub(crate) use callback::callback_waker;
 pub(crate) use lock::{Guard, Lock};
+#[cfg(all(feature = "tokio", not(web)))]
+pub(crate) use quiet::try_quietly;
 pub(crate) use scope::{Scope, Scopes};
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -45,3 +45,11 @@ pub fn assert_rests() {
     eventually(is_at_rest);
     assert!(is_at_rest() && is_at_rest(), "it is busy again");
 }
+
+/// Lowers the limit until the result is dropped. The leak sanitizer needs descriptors at exit.
+#[must_use]
+pub fn allow_descriptors(count: u64) -> OnDrop {
+    let (soft, hard) = rlimit::Resource::NOFILE.get().unwrap();
+    rlimit::Resource::NOFILE.set(count, hard).unwrap();
+    OnDrop::new(move || rlimit::Resource::NOFILE.set(soft, hard).unwrap())
+}

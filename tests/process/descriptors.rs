@@ -38,14 +38,6 @@ fn threads_and_descriptors_are_taken_only_when_needed_and_given_back() {
     });
 }
 
-/// Lowers the limit until the result is dropped. The leak sanitizer needs descriptors at exit.
-#[must_use]
-fn allow_descriptors(count: u64) -> OnDrop {
-    let (soft, hard) = rlimit::Resource::NOFILE.get().unwrap();
-    rlimit::Resource::NOFILE.set(count, hard).unwrap();
-    OnDrop::new(move || rlimit::Resource::NOFILE.set(soft, hard).unwrap())
-}
-
 #[test]
 fn ten_thousand_timers_on_200_threads_need_few_descriptors() {
     isolated(|| {

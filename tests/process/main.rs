@@ -14,3 +14,5 @@ mod preemption;
 mod signals;
 #[path = "../suite/support.rs"]
 mod support;
+#[cfg(feature = "tokio")]
+mod workers;

@@ -119,3 +119,23 @@ fn timers_end_on_a_runtimes_blocking_threads() {
         });
     });
 }
+
+/// The worker that blocks may be the one that was to poll I/O, which no parked worker then does.
+#[test]
+fn timers_end_while_one_of_two_workers_is_blocked() {
+    in_each(Setup::all().filter(|setup| setup.workers == 2), |setup| {
+        setup.run(async {
+            for round in 0..20 {
+                let (done, until_done) = std::sync::mpsc::channel();
+                let deadline = Instant::now() + ms(2);
+                let blocker = tokio::spawn(async move {
+                    tickwheel::sleep_until(deadline).await;
+                    until_done.recv_timeout(PATIENCE).unwrap();
+                });
+                tickwheel::sleep_until(deadline + us(10 * round)).await;
+                done.send(()).unwrap();
+                blocker.await.unwrap();
+            }
+        });
+    });
+}

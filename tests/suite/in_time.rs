@@ -24,13 +24,17 @@ enum Load {
     OwnTaskBlocks,
     /// The waiting task blocks after it has made the timer and before it first polls it.
     LateFirstPoll,
+    /// The thread that polls I/O is held up with the reply in hand, as when it is preempted. Its
+    /// worker counts as parked, and no other can poll I/O.
+    PollerStalls,
 }
 
-const LOADS: [Load; 4] = [
+const LOADS: [Load; 5] = [
     Load::AnotherTaskBlocks,
     Load::Burst,
     Load::OwnTaskBlocks,
     Load::LateFirstPoll,
+    Load::PollerStalls,
 ];
 
 /// What the task waits for.
@@ -60,6 +64,18 @@ async fn trial(limit: Limit, awaited: Awaited, load: Load, time: Duration) -> Op
     {
         assert_reached(deadline - time / 2);
         return None;
+    }
+    if load == Load::PollerStalls {
+        let (sender, in_time) = oneshot::channel();
+        let (stall, _socket) = in_poller(move || stall_past(deadline));
+        let (make_both_ready, _other_socket) = in_poller(move || {
+            stall();
+            send();
+            _ = sender.send(Instant::now() < deadline - time / 2);
+        });
+        make_both_ready();
+        let won = wait.await;
+        return in_time.await.unwrap().then_some(won);
     }
     let send_and_load = move || {
         send();

@@ -5,6 +5,8 @@ use futures_util::{FutureExt, future::BoxFuture};
 use std::{
     io::Write,
     net::{Ipv4Addr, TcpListener, TcpStream},
+    sync::Mutex,
+    task::Context,
     thread,
 };
 use tickwheel::{Duration, Instant};
@@ -129,6 +131,26 @@ impl Route {
         let (send, reply) = self.open();
         (send, tokio::spawn(reply).map(Result::unwrap).boxed())
     }
+}
+
+/// Has the runtime call `action` while it delivers I/O, once the sender has been called. The future
+/// only has to be kept.
+pub fn in_poller(action: impl FnOnce() + Send + 'static) -> (Sender, BoxFuture<'static, ()>) {
+    let (action, (send, mut reply)) = (Mutex::new(Some(action)), socket());
+    let waker = waker_fn(move || {
+        action
+            .lock()
+            .unwrap()
+            .take()
+            .into_iter()
+            .for_each(|it| it())
+    });
+    assert!(
+        reply
+            .poll_unpin(&mut Context::from_waker(&waker))
+            .is_pending()
+    );
+    (send, reply)
 }
 
 fn socket() -> (Sender, BoxFuture<'static, ()>) {

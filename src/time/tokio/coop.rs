@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 use tokio::{
-    runtime::{Builder, Handle},
+    runtime::{Builder, Handle, Id},
     task::{self, coop},
 };
 
@@ -29,6 +29,12 @@ pub(crate) fn spend_budget(cx: &mut Context<'_>) {
 /// Whether it is up to tokio when this task yields: a budget is in force, or the task has opted out.
 pub(crate) fn decides(waker: &Waker) -> bool {
     is_budget_in_force() || (Handle::try_current().is_ok() && is_own_waker(waker))
+}
+
+/// The current runtime, if it has more than one worker.
+pub(super) fn runtime_of_several_workers() -> Option<Id> {
+    let runtime = Handle::try_current().ok()?;
+    (runtime.metrics().num_workers() > 1).then(|| runtime.id())
 }
 
 /// Whether this thread is in the middle of polling a task, and not in its scheduler's own code.

@@ -3,6 +3,8 @@
 mod coop;
 mod gate;
 pub(crate) mod polled;
+mod self_pipe;
+mod waiters;
 
 pub(super) use coop::{decides, has_budget, is_own_waker, spend_budget};
 pub(super) use gate::{Gate, Place};
