@@ -8,7 +8,7 @@ use super::{
     shard::{IsInside, Kind, Shared},
     state::DriverState,
     threads::{Threads, cannot_start},
-    watchdog::{GRACE, HostedEngines},
+    watchdog::HostedEngines,
 };
 use crate::{
     clock::{self, Instant, NEVER},
@@ -158,7 +158,11 @@ impl Host {
     #[cfg(runtime_hosts)]
     pub(super) fn start_watchdog(&self) -> std::io::Result<()> {
         let Fallback { engines, threads } = &self.fallback;
-        engines.start_watchdog(threads, crate::park::wait::Wait::Sleep, GRACE)
+        engines.start_watchdog(
+            threads,
+            crate::park::wait::Wait::Sleep,
+            super::watchdog::GRACE,
+        )
     }
 
     fn wakeup(&self) -> &Arc<Wakeup> {

@@ -3,6 +3,7 @@
 use std::{
     cell::Cell,
     future::poll_fn,
+    pin::pin,
     ptr,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     task::{Context, Poll, Waker},
@@ -29,6 +30,12 @@ pub(crate) fn spend_budget(cx: &mut Context<'_>) {
 /// Whether it is up to tokio when this task yields: a budget is in force, or the task has opted out.
 pub(crate) fn decides(waker: &Waker) -> bool {
     is_budget_in_force() || (Handle::try_current().is_ok() && is_own_waker(waker))
+}
+
+/// Has this thread's scheduler wake `waker` after its next turn to poll I/O. With no scheduler it is
+/// woken at once.
+pub(super) fn defer(waker: &Waker) {
+    _ = pin!(task::yield_now()).poll(&mut Context::from_waker(waker));
 }
 
 /// The current runtime, if it has more than one worker.

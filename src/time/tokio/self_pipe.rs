@@ -5,7 +5,10 @@
 //! sent to a socket that the runtime watches. Events are delivered in order, so once that socket is
 //! reported, so is every reply that came before.
 
-use super::{coop::runtime_of_several_workers, polled::note_io_poll};
+use super::{
+    coop::{defer, runtime_of_several_workers},
+    polled::note_io_poll,
+};
 use crate::{
     clock,
     sys::PerProcess,
@@ -97,7 +100,7 @@ impl SelfPipe {
             in_flight.0 = clock::system_now();
             drop(in_flight);
             // A runtime that has shut down has no more I/O to wait for.
-            self.send().unwrap_or_else(|_| self.wake_by_ref());
+            self.send().unwrap_or_else(|_| self.call_listeners());
         }
     }
 
@@ -114,6 +117,12 @@ impl SelfPipe {
             Poll::Pending => self.sender.send(&[0]).map(drop),
         }
     }
+
+    fn call_listeners(&self) {
+        let (sent_at, listeners) = mem::take(&mut *unpoison(self.in_flight.lock()));
+        note_io_poll(sent_at);
+        listeners.into_iter().for_each(|listener| listener(sent_at));
+    }
 }
 
 fn find(all: &[(Id, Weak<Entry>)], runtime: Id) -> Option<Arc<Entry>> {
@@ -121,11 +130,18 @@ fn find(all: &[(Id, Weak<Entry>)], runtime: Id) -> Option<Arc<Entry>> {
     known.find_map(|(_, entry)| entry.upgrade())
 }
 
+/// The poller may have more events to deliver in this round, and tokio's own timers to fire.
 impl Wake for SelfPipe {
     fn wake(self: Arc<Self>) {
-        let (sent_at, listeners) = mem::take(&mut *unpoison(self.in_flight.lock()));
-        note_io_poll(sent_at);
-        listeners.into_iter().for_each(|listener| listener(sent_at));
+        defer(&Arc::new(RoundEnd(self)).into());
+    }
+}
+
+struct RoundEnd(Arc<SelfPipe>);
+
+impl Wake for RoundEnd {
+    fn wake(self: Arc<Self>) {
+        self.0.call_listeners();
     }
 }
 

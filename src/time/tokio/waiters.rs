@@ -6,7 +6,7 @@
 //! goes on to use the runtime's `SelfPipe`.
 
 use super::{
-    coop::{is_own_waker, is_polling_task, runtime_of_several_workers},
+    coop::{defer, is_own_waker, is_polling_task, runtime_of_several_workers},
     polled::{Tasks, note_io_poll, released_through},
     self_pipe::SelfPipe,
 };
@@ -21,7 +21,6 @@ use crate::{
 use std::{
     cell::{Cell, RefCell},
     mem,
-    pin::pin,
     sync::{
         Arc, Mutex, MutexGuard, Weak,
         atomic::{
@@ -29,7 +28,7 @@ use std::{
             Ordering::{Acquire, Relaxed, Release},
         },
     },
-    task::{Context, Wake, Waker},
+    task::{Wake, Waker},
 };
 use tokio::{
     runtime::{Handle, Id, RuntimeFlavor},
@@ -95,7 +94,7 @@ impl Waiters {
     /// Adds a timer to this thread's waiters, unless there is no runtime to wait for.
     pub(super) fn join(deadline: u64, waker: &Waker) -> Option<(Arc<Self>, Counts)> {
         let join = |(waiters, deferred): &(Arc<Self>, Waker)| {
-            let counts = if defer(deferred) {
+            let counts = if try_defer(deferred) {
                 waiters.wait_for_scheduler(deadline, waker)
             } else {
                 let has_workers = |it: &Handle| it.runtime_flavor() != RuntimeFlavor::CurrentThread;
@@ -337,10 +336,10 @@ impl Wake for Limit {
     }
 }
 
-/// Hands the waker to this thread's scheduler. Returns false if it has none.
-fn defer(waker: &Waker) -> bool {
+/// Hands the gate's waker to this thread's scheduler. Returns false if it has none.
+fn try_defer(waker: &Waker) -> bool {
     DEFERRING.set(true);
-    _ = pin!(yield_now()).poll(&mut Context::from_waker(waker));
+    defer(waker);
     DEFERRING.replace(false)
 }
 
