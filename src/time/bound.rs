@@ -88,8 +88,8 @@ impl BoundTimer {
         self.system.yields()
     }
 
-    pub(super) fn is_armed(&self) -> bool {
-        self.simulated.is_some() || matches!(self.system, SystemTimer::Armed(_))
+    pub(super) fn is_waiting(&self) -> bool {
+        self.simulated.is_some() || self.system.is_waiting()
     }
 
     /// As [`SystemTimer::reset`].

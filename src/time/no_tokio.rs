@@ -31,6 +31,10 @@ impl Gate {
         None
     }
 
+    pub(super) fn holds_earlier_timer(_deadline: u64) -> bool {
+        false
+    }
+
     pub(super) fn ask_for_handoff(&self, _: Registration) {}
 
     pub(super) fn poll(&mut self, _: &mut Place, _deadline: u64, _: &Waker) -> Poll<u64> {

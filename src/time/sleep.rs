@@ -224,12 +224,12 @@ impl Sleep {
         matches!(*self.timer, Timer::Bound(_))
     }
 
-    /// Whether it has been polled and has not been seen to expire.
+    /// Whether it has been polled, and waits for something that another thread may bring about.
     #[inline(always)]
-    pub(super) fn is_armed(&self) -> bool {
+    pub(super) fn is_waiting(&self) -> bool {
         match &*self.timer {
-            Timer::System(timer) => matches!(timer, SystemTimer::Armed(_)),
-            Timer::Bound(timer) => timer.is_armed(),
+            Timer::System(timer) => timer.is_waiting(),
+            Timer::Bound(timer) => timer.is_waiting(),
         }
     }
 

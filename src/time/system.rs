@@ -71,7 +71,9 @@ impl SystemTimer {
             }
             Self::Armed(armed) => match armed.poll(deadline, cx.waker(), driver.is_none()) {
                 Status::Pending => Poll::Pending,
-                Status::Fired if armed.fired_after_io(deadline) => {
+                Status::Fired
+                    if armed.fired_after_io(deadline) && !Gate::holds_earlier_timer(deadline) =>
+                {
                     self.complete(deadline, true, cx)
                 }
                 Status::Fired => self.expire(deadline, Some(armed), cx),
@@ -107,8 +109,7 @@ impl SystemTimer {
         waker: Waker,
         cx: &mut Context<'_>,
     ) -> Poll<u64> {
-        // Waiting for a second poll of I/O would let a later timer that saw the first overtake this one.
-        if deadline <= last_io_poll() {
+        if deadline <= last_io_poll() && !Gate::holds_earlier_timer(deadline) {
             return self.complete(deadline, false, cx);
         }
         if deadline > clock::system_now() {
@@ -176,6 +177,11 @@ impl SystemTimer {
         let poll = yields.poll(self, waited, cx);
         *self = Self::Due(yields);
         poll.map(|()| through)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_waiting(&self) -> bool {
+        matches!(self, Self::Armed(_) | Self::AtGate(..))
     }
 
     #[inline(always)]

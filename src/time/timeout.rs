@@ -217,7 +217,7 @@ pub(super) fn poll_within<T>(
     cx: &mut Context<'_>,
     mut poll_work: impl FnMut(&mut Context<'_>) -> Poll<T>,
 ) -> Poll<Result<T, Elapsed>> {
-    let (was_armed, turn) = (sleep.is_armed(), sleep.has_yielded().then(Turn::observe));
+    let (was_waiting, turn) = (sleep.is_waiting(), sleep.has_yielded().then(Turn::observe));
     if let Poll::Ready(output) = poll_work(cx) {
         return Poll::Ready(Ok(output));
     }
@@ -226,7 +226,7 @@ pub(super) fn poll_within<T>(
         ready!(Pin::new(sleep).poll(cx));
     }
     // The timer may have fired after the future was polled, and a result have come in between.
-    let last_look = was_armed.then(|| poll_work(cx));
+    let last_look = was_waiting.then(|| poll_work(cx));
     Poll::Ready(match last_look {
         Some(Poll::Ready(output)) => Ok(output),
         _ => Err(Elapsed(())),

@@ -12,7 +12,7 @@ use crate::{
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use std::{future::poll_fn, task::Poll};
-use tickwheel::{Duration, Instant, timeout, timeout_at};
+use tickwheel::{Duration, Instant, sleep_until, timeout, timeout_at};
 use tokio::sync::{mpsc, oneshot};
 
 /// What keeps the runtime from seeing the result.
@@ -47,6 +47,10 @@ enum Awaited {
 /// Puts a deadline on a future, and gives `None` if the deadline wins.
 type Limit = fn(Instant, BoxFuture<'static, ()>) -> BoxFuture<'static, Option<()>>;
 
+async fn poll_once<F: Future + Unpin>(future: &mut F) -> Poll<F::Output> {
+    poll_fn(|cx| Poll::Ready(future.poll_unpin(cx))).await
+}
+
 /// Whether the result won, or `None` if the machine was too slow to make it ready in time.
 async fn trial(limit: Limit, awaited: Awaited, load: Load, time: Duration) -> Option<bool> {
     let deadline = Instant::now() + time;
@@ -57,11 +61,7 @@ async fn trial(limit: Limit, awaited: Awaited, load: Load, time: Duration) -> Op
         }
     };
     let mut wait = limit(deadline, result).map(|won| won.is_some());
-    if load != Load::LateFirstPoll
-        && poll_fn(|cx| Poll::Ready(wait.poll_unpin(cx)))
-            .await
-            .is_ready()
-    {
+    if load != Load::LateFirstPoll && poll_once(&mut wait).await.is_ready() {
         assert_reached(deadline - time / 2);
         return None;
     }
@@ -245,7 +245,7 @@ fn a_reply_that_another_task_reads_from_a_socket_is_in_time() {
 fn an_earlier_timer_beats_the_timeout_around_it() {
     for timer in [Timer::Sleep, Timer::Interval, Timer::Queue, Timer::Wall] {
         assert_wins(
-            sequential(),
+            Setup::all(),
             Awaited::EarlierTimer(Tickwheel, timer),
             TIMEOUT,
         );
@@ -255,7 +255,7 @@ fn an_earlier_timer_beats_the_timeout_around_it() {
 #[test]
 fn an_earlier_timer_of_tokios_beats_our_timeout() {
     assert_wins(
-        sequential(),
+        Setup::all(),
         Awaited::EarlierTimer(Tokio, Timer::Sleep),
         TIMEOUT,
     );
@@ -264,9 +264,65 @@ fn an_earlier_timer_of_tokios_beats_our_timeout() {
 /// The inner timer is first polled once the reply has been read, long after its deadline.
 #[test]
 fn an_earlier_timer_that_follows_a_reply_beats_the_timeout_around_both() {
-    assert_wins(sequential(), SOCKET, |deadline, reply| {
-        let pause = tickwheel::sleep_until(deadline - ms(1));
+    assert_wins(Setup::all(), SOCKET, |deadline, reply| {
+        let pause = sleep_until(deadline - ms(1));
         TIMEOUT(deadline, reply.then(|()| pause).boxed())
+    });
+}
+
+/// The two can be seen in this order if they fire while their task is being polled.
+#[test]
+fn an_earlier_timer_beats_a_later_one_that_was_seen_to_expire_first() {
+    in_each(Setup::all(), |setup| {
+        with_enough_time(ms(5), |time| {
+            setup.run(async move {
+                let deadline = Instant::now() + time;
+                let [mut earlier, mut later] = [deadline, deadline + us(1)].map(sleep_until);
+                let is_armed = poll_once(&mut earlier).await.is_pending();
+                let is_armed = is_armed && poll_once(&mut later).await.is_pending();
+                stall_past(deadline);
+                if is_armed && poll_once(&mut later).await.is_pending() {
+                    tokio::time::sleep(ms(5)).await;
+                    tokio::select! {
+                        biased;
+                        () = earlier => {}
+                        () = later => panic!("the later timer won"),
+                    }
+                }
+                is_armed.then_some(())
+            })
+        });
+    });
+}
+
+/// Another thread can poll I/O, and so let the timer complete, just after the future was polled.
+#[test]
+fn a_timeout_looks_at_its_future_again_before_it_gives_up() {
+    in_each(Setup::all(), |setup| {
+        with_enough_time(ms(5), |time| {
+            setup.run(async move {
+                let (deadline, mut polls) = (Instant::now() + time, 0);
+                let ready_after_the_third_poll = poll_fn(|cx| {
+                    polls += 1;
+                    if polls == 3 {
+                        stall_past(Instant::now());
+                        cx.waker().wake_by_ref();
+                    }
+                    if polls > 3 {
+                        Poll::Ready(())
+                    } else {
+                        Poll::Pending
+                    }
+                });
+                let mut wait = timeout_at(deadline, ready_after_the_third_poll);
+                let is_armed = poll_once(&mut wait).await.is_pending() && Instant::now() < deadline;
+                stall_past(deadline);
+                if is_armed && poll_once(&mut wait).await.is_pending() {
+                    assert_eq!(wait.await, Ok(()));
+                }
+                is_armed.then_some(())
+            })
+        });
     });
 }
 

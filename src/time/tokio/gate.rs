@@ -12,21 +12,35 @@
 //!   it does, they wait once more, to get behind the tasks that the poll woke. If not, they complete.
 //! - The task polls the timer in a loop that never yields. The timer completes after `MOST_POLLS`.
 
-use super::{
-    polled::released_through,
-    waiters::{Counts, Waiters},
+use super::waiters::{Counts, Waiters};
+use crate::{
+    clock::{self, NEVER},
+    driver::registration::Registration,
 };
-use crate::{clock::NEVER, driver::registration::Registration};
 use std::{
+    cell::Cell,
     sync::Arc,
     task::{Poll, Waker},
 };
+use tokio::task::{self, Id};
 
 /// How often a timer may be polled at a closed gate. By default tokio polls I/O after 61 polls of
 /// tasks, and the budget ends a loop in each of those after 128 rounds.
 const MOST_POLLS: u16 = 64 * 128;
 /// A poll that follows a wake counts as this many. That allows 512, for combinators that retry.
 const POLLS_PER_WAKE: u16 = 16;
+
+thread_local!(static LAST_JOINED: Cell<Option<Joined>> = const { Cell::new(None) });
+
+/// A timer that has joined this thread's gate.
+#[derive(Clone, Copy)]
+struct Joined {
+    /// `None` is the future of a `block_on`.
+    task: Option<Id>,
+    /// This is `NEVER` once the timer has been polled again.
+    deadline: u64,
+    at: u64,
+}
 
 /// The gate that a timer waits at. Its task may move to another thread meanwhile.
 pub(crate) struct Gate(Arc<Waiters>);
@@ -45,17 +59,25 @@ pub(crate) struct Place {
 impl Gate {
     /// Has `waker` woken after tokio next polls I/O. `None` means that there is nothing to wait for.
     pub(crate) fn join(deadline: u64, waker: &Waker) -> Option<(Self, Place)> {
-        // This timer must not lose to a later one of its task, which was seen to expire before it.
-        if released_through().is_some_and(|latest| deadline < latest) {
-            return None;
-        }
-        let (waiters, joined) = Waiters::join(deadline, waker)?;
+        let (task, at) = (task::try_id(), clock::system_now());
+        let is_repeat = LAST_JOINED.get().is_some_and(|last| last.task == task);
+        let (waiters, joined) = Waiters::join(deadline, waker, is_repeat)?;
+        LAST_JOINED.set(Some(Joined { task, deadline, at }));
         let place = Place {
             joined,
             polls: 0,
             has_rejoined: false,
         };
         Some((Self(waiters), place))
+    }
+
+    /// Whether an earlier timer of this task has joined the gate since `deadline`. It was seen to
+    /// expire too late for the last opening, so a timer that would overtake it waits for the next.
+    #[inline]
+    pub(crate) fn holds_earlier_timer(deadline: u64) -> bool {
+        LAST_JOINED.get().is_some_and(|last| {
+            last.deadline < deadline && deadline <= last.at && last.task == task::try_id()
+        })
     }
 
     /// For a timer that the driver has fired: when the gate opens, it is to wake whatever else the
@@ -67,10 +89,14 @@ impl Gate {
     /// Once the timer may complete, returns a time by which I/O had been polled, or `NEVER` if tokio
     /// turns out to have no say.
     pub(crate) fn poll(&mut self, place: &mut Place, deadline: u64, waker: &Waker) -> Poll<u64> {
+        if let Some(mut own) = LAST_JOINED.get().filter(|last| last.deadline == deadline) {
+            own.deadline = NEVER;
+            LAST_JOINED.set(Some(own));
+        }
         let (latest, polled_at) = (self.0.counts(), self.0.polled_at());
         let answered = latest.answers != place.joined.answers;
         let timed_out = latest.timeouts != place.joined.timeouts;
-        if answered && deadline <= polled_at {
+        if answered && deadline <= polled_at && !Self::holds_earlier_timer(deadline) {
             if !timed_out || place.has_rejoined {
                 return Poll::Ready(polled_at);
             }

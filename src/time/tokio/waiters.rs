@@ -7,7 +7,7 @@
 
 use super::{
     coop::{defer, is_own_waker, is_polling_task, runtime_of_several_workers},
-    polled::{Tasks, note_io_poll, released_through},
+    polled::note_io_poll,
     self_pipe::SelfPipe,
 };
 use crate::{
@@ -81,7 +81,6 @@ pub(super) struct Counts {
 #[derive(Default)]
 struct Waiting {
     wakers: Vec<(u64, Waker)>,
-    tasks: Tasks,
     /// The timer that limits the wait, and its deadline.
     limit: Option<(Registration, u64)>,
     /// A timer from each shard that waiters have come from, where the driver may have left more.
@@ -91,11 +90,16 @@ struct Waiting {
 }
 
 impl Waiters {
-    /// Adds a timer to this thread's waiters, unless there is no runtime to wait for.
-    pub(super) fn join(deadline: u64, waker: &Waker) -> Option<(Arc<Self>, Counts)> {
+    /// Adds a timer to this thread's waiters, unless there is no runtime to wait for. `is_repeat`
+    /// says that the last to join was of the same task.
+    pub(super) fn join(
+        deadline: u64,
+        waker: &Waker,
+        is_repeat: bool,
+    ) -> Option<(Arc<Self>, Counts)> {
         let join = |(waiters, deferred): &(Arc<Self>, Waker)| {
             let counts = if try_defer(deferred) {
-                waiters.wait_for_scheduler(deadline, waker)
+                waiters.wait_for_scheduler(deadline, waker, is_repeat)
             } else {
                 let has_workers = |it: &Handle| it.runtime_flavor() != RuntimeFlavor::CurrentThread;
                 let runtime = Handle::try_current().ok().filter(has_workers)?;
@@ -106,15 +110,19 @@ impl Waiters {
         WAITERS.try_with(join).ok()?
     }
 
-    fn wait_for_scheduler(self: &Arc<Self>, deadline: u64, waker: &Waker) -> Counts {
+    fn wait_for_scheduler(
+        self: &Arc<Self>,
+        deadline: u64,
+        waker: &Waker,
+        is_repeat: bool,
+    ) -> Counts {
         if self.unanswered.load(Relaxed) {
             return self.join_timed_out(waker);
         }
-        let counts = self.add(deadline, waker, true);
+        let counts = self.add(deadline, waker);
         if !is_own_waker(waker) {
             self.limit_wait(SHORT_LIMIT);
-        } else if task::try_id().is_some()
-            && (released_through().is_none() || runtime_of_several_workers().is_some())
+        } else if task::try_id().is_some() && (!is_repeat || runtime_of_several_workers().is_some())
         {
             // tokio's own waker is inside another executor only in a `LocalSet`. A limit can cost a
             // system call and a wake-up, so a task that sleeps in a loop has none, unless another
@@ -134,7 +142,7 @@ impl Waiters {
         if self.unanswered.load(Relaxed) && has_yet_to_answer(runtime) {
             return self.join_timed_out(waker);
         }
-        let (counts, is_busy) = (self.add(deadline, waker, false), has_busy_workers(runtime));
+        let (counts, is_busy) = (self.add(deadline, waker), has_busy_workers(runtime));
         // While every worker is parked, one of them waits for I/O, and no other need be woken.
         if let Some(pipe) = SelfPipe::if_open(runtime.id()).filter(|_| !is_busy) {
             self.wait_for_pipe(&pipe);
@@ -168,16 +176,13 @@ impl Waiters {
         counts
     }
 
-    fn add(&self, deadline: u64, waker: &Waker, is_on_scheduler: bool) -> Counts {
+    fn add(&self, deadline: u64, waker: &Waker) -> Counts {
         let waker = waker.clone();
         let mut waiting = self.lock();
         // A loop may poll the same few timers over and over.
         let mut recent = waiting.wakers.iter().rev().take(4);
         if !recent.any(|(at, known)| *at == deadline && known.will_wake(&waker)) {
             waiting.wakers.push((deadline, waker));
-        }
-        if is_on_scheduler {
-            waiting.tasks.add_current(deadline);
         }
         self.counts()
     }
@@ -239,9 +244,8 @@ impl Waiters {
         if let Some((timer, deadline)) = taken.limit.take() {
             timer.withdraw(deadline);
         }
-        if let Some(through) = polled_at {
-            taken.tasks.release(through);
-            for source in taken.sources.drain(..) {
+        for source in taken.sources.drain(..) {
+            if let Some(through) = polled_at {
                 source.take_handoff(through, |at, waker| taken.wakers.push((at, waker)));
             }
         }
@@ -252,9 +256,8 @@ impl Waiters {
         // The empty lists go back, so that the next waiters allocate nothing.
         taken.wakers.shrink_to(1024);
         let mut waiting = self.lock();
-        if waiting.wakers.is_empty() && polled_at.is_some() {
-            (waiting.wakers, waiting.tasks) = (taken.wakers, taken.tasks);
-            waiting.sources = taken.sources;
+        if waiting.wakers.is_empty() {
+            (waiting.wakers, waiting.sources) = (taken.wakers, taken.sources);
         }
     }
 
