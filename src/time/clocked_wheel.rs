@@ -49,7 +49,7 @@ impl<T> ClockedWheel<T> {
         self.sleep.now()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_passed(&self, deadline: u64) -> bool {
         match self.sleep.simulation() {
             None => start::has_passed(deadline),

@@ -243,7 +243,7 @@ impl<K: Hash + Eq, V, S: BuildHasher> DelayMap<K, V, S> {
         let found = self
             .index
             .find(&self.timers.wheel, self.index.hash(key), key);
-        let Some((timer, old, _)) = found else {
+        let Some((_, timer, old, _)) = found else {
             return false;
         };
         // The new life starts no earlier than this call, which spares most a second look at the clock.
@@ -260,8 +260,8 @@ impl<K: Hash + Eq, V, S: BuildHasher> DelayMap<K, V, S> {
         K: Borrow<Q>,
     {
         let hash = self.index.hash(key);
-        let (timer, at, _) = self.index.find(&self.timers.wheel, hash, key)?;
-        self.index.unlink(hash, timer);
+        let (link, timer, at, _) = self.index.find(&self.timers.wheel, hash, key)?;
+        self.index.remove(link);
         if self.timers.has_passed(at) {
             return None;
         }
@@ -335,18 +335,17 @@ impl<K: Hash + Eq, V, S: BuildHasher> DelayMap<K, V, S> {
     where
         K: Borrow<Q>,
     {
-        let found = self
-            .index
-            .find(&self.timers.wheel, self.index.hash(key), key);
-        found.filter(|&(_, at, _)| !self.timers.has_passed(at))
+        let hash = self.index.hash(key);
+        let (_, timer, at, value) = self.index.find(&self.timers.wheel, hash, key)?;
+        (!self.timers.has_passed(at)).then_some((timer, at, value))
     }
 
     /// A key's entry. One that has expired leaves the index, to make way for another.
     #[inline(always)]
     fn find_or_unlink(&mut self, hash: u32, key: &K) -> Option<Key> {
-        let (timer, at, _) = self.index.find(&self.timers.wheel, hash, key)?;
+        let (link, timer, at, _) = self.index.find(&self.timers.wheel, hash, key)?;
         if self.timers.has_passed(at) {
-            self.index.unlink(hash, timer);
+            self.index.remove(link);
             return None;
         }
         Some(timer)

@@ -49,6 +49,15 @@ impl Bucket {
     }
 }
 
+/// Where a link is, until the index next changes.
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    hash: u32,
+    /// How many buckets it has passed.
+    steps: usize,
+    slot: usize,
+}
+
 impl<S> KeyIndex<S> {
     pub(super) fn new(hasher: S) -> Self {
         Self {
@@ -74,17 +83,17 @@ impl<S> KeyIndex<S> {
         self.rebuild_for(self.len);
     }
 
-    /// The timer, deadline and value of the entry that is linked for `key`.
+    /// The link for `key`, and the timer, deadline and value of its entry.
     #[inline(always)]
     pub(super) fn find<'a, K: Borrow<Q>, V, Q: Eq + ?Sized>(
         &self,
         wheel: &'a Wheel<(K, V)>,
         hash: u32,
         key: &Q,
-    ) -> Option<(Key, u64, &'a V)> {
-        self.search(hash, |cell, _| {
+    ) -> Option<(Link, Key, u64, &'a V)> {
+        self.search(hash, |cell, link| {
             let (timer, deadline, (found, value)) = wheel.at(cell)?;
-            (found.borrow() == key).then_some((timer, deadline, value))
+            (found.borrow() == key).then_some((link, timer, deadline, value))
         })
     }
 
@@ -99,10 +108,13 @@ impl<S> KeyIndex<S> {
     /// Unlinks an entry, if it is linked.
     #[inline(always)]
     pub(super) fn unlink(&mut self, hash: u32, timer: Key) {
-        let found = self.search(hash, |cell, place| (cell == timer.index).then_some(place));
-        let Some((steps, slot)) = found else {
-            return;
-        };
+        if let Some(link) = self.search(hash, |cell, link| (cell == timer.index).then_some(link)) {
+            self.remove(link);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn remove(&mut self, Link { hash, steps, slot }: Link) {
         for step in 0..steps {
             self.buckets[self.position(hash, step)].passed -= 1;
         }
@@ -110,13 +122,13 @@ impl<S> KeyIndex<S> {
         self.len -= 1;
     }
 
-    /// Shows `check` the cell, step and slot of each link with this hash, until it gives something.
+    /// Shows `check` each link with this hash and its cell, until it gives something.
     #[inline(always)]
-    fn search<R>(&self, hash: u32, check: impl Fn(u32, (usize, usize)) -> Option<R>) -> Option<R> {
-        for step in 0..self.buckets.len() {
-            let bucket = &self.buckets[self.position(hash, step)];
+    fn search<R>(&self, hash: u32, check: impl Fn(u32, Link) -> Option<R>) -> Option<R> {
+        for steps in 0..self.buckets.len() {
+            let bucket = &self.buckets[self.position(hash, steps)];
             for slot in bucket.slots_with(hash) {
-                if let Some(found) = check(bucket.cells[slot], (step, slot)) {
+                if let Some(found) = check(bucket.cells[slot], Link { hash, steps, slot }) {
                     return Some(found);
                 }
             }
