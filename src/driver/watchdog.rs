@@ -117,7 +117,8 @@ impl HostedEngines {
     }
 
     /// For a host that has come to turn: keeps its watchdog asleep, since setting an alarm costs a
-    /// small part of a wake-up (benchmark F7). A watchdog that is already due may have to end.
+    /// small part of a wake-up (benchmark F7). A wake-up that is already due is left alone, since it
+    /// may be the signal to stop.
     pub(super) fn reset_watchdog(&self, now: u64) {
         self.wakeup().grace.store(GRACE, Relaxed);
         if let Some(watchdog) = self.wakeup().backup() {

@@ -10,7 +10,7 @@
 //! Setting the alarm is a system call made under no lock, so two can land in the wrong order. Each
 //! setter therefore reads `due` again afterwards, and repeats if it has changed. A setter can be
 //! preempted before that second read, so `notify` sets the alarm at most `NOTIFY_AHEAD` into the
-//! future, unless the waiter itself calls it.
+//! future, unless the waiter itself calls it, and `postpone` no further than the time that it is given.
 
 use super::wait::{Margin, Park, Wait};
 use crate::{
@@ -160,7 +160,7 @@ impl Wakeup {
     pub(crate) fn postpone(&self, soon: Range<u64>, at: u64) {
         let postponed = |due| soon.contains(&due).then_some(at);
         if self.due.fetch_update(AcqRel, Acquire, postponed).is_ok() {
-            self.set_alarm(NEVER);
+            self.set_alarm(at - soon.start);
         }
     }
 

@@ -12,8 +12,11 @@ use std::{
 
 type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
-/// `None` if `action` panics, which the panic hook does not hear of. It still hears of other threads'
-/// panics. Where a panic could not be caught, `action` is not tried.
+/// `None` if `action` panics, which the panic hook does not hear of. Where a panic could not be
+/// caught, `action` is not tried.
+///
+/// Other threads' panics are passed on to the hook. std cannot swap hooks in one step, so for an
+/// instant before and after, its default one is in force.
 pub(crate) fn try_quietly<R>(action: impl FnOnce() -> R + UnwindSafe) -> Option<R> {
     static REPLACING_HOOK: Mutex<()> = Mutex::new(());
     thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
@@ -36,7 +39,7 @@ pub(crate) fn try_quietly<R>(action: impl FnOnce() -> R + UnwindSafe) -> Option<
     let result = panic::catch_unwind(action).ok();
     IS_QUIET.set(false);
 
-    // A hook that another thread has set meanwhile stays.
+    // A hook that another thread has set during `action` stays.
     let latest = panic::take_hook();
     if Arc::strong_count(&original) == 1 || address(&latest) != filter_address {
         panic::set_hook(latest);

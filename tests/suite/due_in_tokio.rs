@@ -7,6 +7,7 @@ use crate::{
 };
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use std::future::{pending, ready};
+use std::sync::{Arc, Barrier};
 use tickwheel::{Duration, Instant, sleep, sleep_until, timeout};
 use tokio::task::{coop, unconstrained};
 
@@ -138,4 +139,33 @@ fn timers_end_while_one_of_two_workers_is_blocked() {
             }
         });
     });
+}
+
+#[test]
+fn a_timer_does_not_wait_for_a_runtime_that_its_scheduler_has_only_entered() {
+    let [own, other] = [0, 2].map(|workers| {
+        Setup {
+            workers,
+            hosted: false,
+            spawned: false,
+        }
+        .runtime()
+    });
+    let (blocked, release) = (Log::new(), Arc::new(Barrier::new(3)));
+    for _ in 0..2 {
+        let (note, release) = (blocked.writer(|| ()), release.clone());
+        other.spawn(async move { (note(), release.wait()) });
+    }
+    blocked.wait(2);
+    let lateness = own.block_on(async {
+        let (_entered, mut lateness) = (other.enter(), Vec::new());
+        for _ in 0..3 {
+            let deadline = Instant::now() + ms(2);
+            checked_sleep(ms(2)).await;
+            lateness.push(deadline.elapsed());
+        }
+        lateness
+    });
+    release.wait();
+    assert!(median(lateness) < ms(1000));
 }

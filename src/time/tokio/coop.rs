@@ -38,8 +38,10 @@ pub(super) fn defer(waker: &Waker) {
     _ = pin!(task::yield_now()).poll(&mut Context::from_waker(waker));
 }
 
-/// The current runtime, if it has more than one worker.
+/// For a scheduler's thread: its runtime, if that has more than one worker.
 pub(super) fn runtime_of_several_workers() -> Option<Id> {
+    // A worker runs as a blocking task. Any other scheduler may just have entered such a runtime.
+    task::try_id()?;
     let runtime = Handle::try_current().ok()?;
     (runtime.metrics().num_workers() > 1).then(|| runtime.id())
 }

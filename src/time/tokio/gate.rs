@@ -12,7 +12,7 @@
 //!   it does, they wait once more, to get behind the tasks that the poll woke. If not, they complete.
 //! - The task polls the timer in a loop that never yields. The timer completes after `MOST_POLLS`.
 
-use super::waiters::{Counts, Waiters};
+use super::waiters::{Round, Waiters};
 use crate::{
     clock::{self, NEVER},
     driver::registration::Registration,
@@ -48,12 +48,12 @@ pub(crate) struct Gate(Arc<Waiters>);
 /// One timer's progress at its gate.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
-    /// The gate's counts when the timer joined.
-    joined: Counts,
+    /// The round of waiting that the timer joined.
+    joined: Round,
     /// How often the timer has found the gate closed.
     polls: u16,
     /// Whether it has probed successfully, and is now waiting for one more opening.
-    has_rejoined: bool,
+    is_in_final_wait: bool,
 }
 
 impl Gate {
@@ -66,7 +66,7 @@ impl Gate {
         let place = Place {
             joined,
             polls: 0,
-            has_rejoined: false,
+            is_in_final_wait: false,
         };
         Some((Self(waiters), place))
     }
@@ -83,7 +83,7 @@ impl Gate {
     /// For a timer that the driver has fired: when the gate opens, it is to wake whatever else the
     /// driver has left in that timer's shard.
     pub(crate) fn ask_for_handoff(&self, fired: Registration) {
-        self.0.add_source(fired);
+        self.0.ask_for_handoff(fired);
     }
 
     /// Once the timer may complete, returns a time by which I/O had been polled, or `NEVER` if tokio
@@ -93,14 +93,14 @@ impl Gate {
             own.deadline = NEVER;
             LAST_JOINED.set(Some(own));
         }
-        let (latest, polled_at) = (self.0.counts(), self.0.polled_at());
+        let (latest, polled_at) = (self.0.round(), self.0.polled_at());
         let answered = latest.answers != place.joined.answers;
         let timed_out = latest.timeouts != place.joined.timeouts;
         if answered && deadline <= polled_at && !Self::holds_earlier_timer(deadline) {
-            if !timed_out || place.has_rejoined {
+            if !timed_out || place.is_in_final_wait {
                 return Poll::Ready(polled_at);
             }
-            (place.polls, place.has_rejoined) = (0, true);
+            (place.polls, place.is_in_final_wait) = (0, true);
         } else {
             place.polls += if answered || timed_out {
                 POLLS_PER_WAKE

@@ -10,13 +10,13 @@ use super::{
     polled::note_io_poll,
 };
 use crate::{
-    clock,
+    clock::{self, MILLISECOND},
     sys::PerProcess,
     util::{sync::unpoison, try_quietly},
 };
 use socket::{Receiver, Socket};
 use std::{
-    cell::OnceCell,
+    cell::Cell,
     future::poll_fn,
     io, mem,
     pin::pin,
@@ -25,22 +25,39 @@ use std::{
 };
 use tokio::{io::ReadBuf, runtime::Id, task::unconstrained};
 
-/// `None` stands for a runtime that has no I/O.
-type Entry = Option<Arc<SelfPipe>>;
-type Listener = Box<dyn FnOnce(u64) + Send>;
+/// A byte that has not arrived in this time may have been lost.
+const RESEND_AFTER: u64 = 10 * MILLISECOND;
 
-static RUNTIMES: PerProcess<Mutex<Vec<(Id, Weak<Entry>)>>> = PerProcess::new();
+/// The runtimes that a worker has tried to open a pipe in.
+static RUNTIMES: PerProcess<Mutex<Vec<Weak<Entry>>>> = PerProcess::new();
 
 thread_local! {
     /// A runtime's workers own its entry, so the sockets are closed when they end.
-    static OWNED: OnceCell<Arc<Entry>> = const { OnceCell::new() };
+    static WORKERS_ENTRY: Cell<Option<Arc<Entry>>> = const { Cell::new(None) };
+}
+
+struct Entry {
+    runtime: Id,
+    /// `None` if the runtime has no I/O, or none that works.
+    pipe: Option<Arc<SelfPipe>>,
+}
+
+pub(super) trait Listener: Send + Sync {
+    /// The runtime has delivered the I/O that was ready at `time`.
+    fn io_delivered(&self, time: u64);
 }
 
 pub(super) struct SelfPipe {
     sender: Socket,
     receiver: Receiver,
-    /// When the byte was sent, and who waits for it. No byte is on its way while nobody waits.
-    in_flight: Mutex<(u64, Vec<Listener>)>,
+    in_flight: Mutex<InFlight>,
+}
+
+/// A byte is on its way while it has listeners.
+#[derive(Default)]
+struct InFlight {
+    sent_at: u64,
+    listeners: Vec<Arc<dyn Listener>>,
 }
 
 impl SelfPipe {
@@ -50,98 +67,113 @@ impl SelfPipe {
     /// would add a socket to the parent's poller.
     pub(super) fn of_this_worker() -> Option<Arc<Self>> {
         let runtime = runtime_of_several_workers()?;
-        let own = |owned: &OnceCell<Arc<Entry>>| {
-            let entry = owned
-                .get()
-                .cloned()
-                .or_else(|| Self::find_or_open(runtime))?;
-            Option::clone(owned.get_or_init(|| entry))
-        };
-        OWNED.try_with(own).ok()?
+        let kept = WORKERS_ENTRY.try_with(Cell::take).ok()?;
+        let entry = (kept.filter(|entry| entry.runtime == runtime))
+            .or_else(|| find(&unpoison(RUNTIMES.get().lock()), runtime))
+            .or_else(|| add(runtime))?;
+        let pipe = entry.pipe.clone();
+        WORKERS_ENTRY.set(Some(entry));
+        pipe
     }
 
     /// For any thread: the runtime's pipe, if a worker has opened it.
     pub(super) fn if_open(runtime: Id) -> Option<Arc<Self>> {
         let entry = find(&unpoison(RUNTIMES.get().lock()), runtime)?;
-        Option::clone(&entry)
+        entry.pipe.clone()
     }
 
-    fn find_or_open(runtime: Id) -> Option<Arc<Entry>> {
-        let mut all = unpoison(RUNTIMES.get().lock());
-        all.retain(|(_, entry)| entry.strong_count() > 0);
-        find(&all, runtime).or_else(|| {
-            let entry = Arc::new(Self::open().ok()?);
-            all.push((runtime, Arc::downgrade(&entry)));
-            Some(entry)
-        })
-    }
-
-    /// An error, such as a lack of descriptors, may pass.
-    fn open() -> io::Result<Entry> {
-        let (sender, receiver) = socket::pair()?;
+    /// An error, such as a lack of descriptors, may be temporary, and so is not remembered.
+    fn open() -> io::Result<Option<Self>> {
+        let (sender, receiver) = match socket::pair() {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => return Ok(None),
+            pair => pair?,
+        };
+        sender.set_nonblocking(true)?;
         receiver.set_nonblocking(true)?;
         let receiver = try_quietly(|| Receiver::from_std(receiver)).transpose()?;
-        Ok(receiver.map(|receiver| {
-            let in_flight = Mutex::default();
-            Arc::new(Self {
-                sender,
-                receiver,
-                in_flight,
-            })
+        Ok(receiver.map(|receiver| Self {
+            sender,
+            receiver,
+            in_flight: Mutex::default(),
         }))
     }
 
-    /// Calls `listener` with a time, once the I/O that was ready by then has been delivered. The
-    /// time is before this call if a byte is already on its way.
-    pub(super) fn after_delivery(self: &Arc<Self>, listener: impl FnOnce(u64) + Send + 'static) {
-        let mut in_flight = unpoison(self.in_flight.lock());
-        in_flight.1.push(Box::new(listener));
-        if in_flight.1.len() == 1 {
-            in_flight.0 = clock::system_now();
+    /// Tells `listener` when the next byte has been delivered. If that is already on its way, the
+    /// time that it is told is before this call.
+    pub(super) fn after_delivery(self: &Arc<Self>, listener: Arc<dyn Listener>) {
+        let (mut in_flight, now) = (unpoison(self.in_flight.lock()), clock::system_now());
+        let is_first = in_flight.listeners.is_empty();
+        if !in_flight
+            .listeners
+            .iter()
+            .any(|it| Arc::ptr_eq(it, &listener))
+        {
+            in_flight.listeners.push(listener);
+        }
+        if is_first {
+            in_flight.sent_at = now;
             drop(in_flight);
             // A runtime that has shut down has no more I/O to wait for.
-            self.send().unwrap_or_else(|_| self.call_listeners());
+            self.send().unwrap_or_else(|_| self.tell_listeners());
+        } else if now > in_flight.sent_at + RESEND_AFTER {
+            _ = self.sender.send(&[0]);
         }
     }
 
-    /// Reads the last byte, which leaves the waker with the runtime, and sends another.
+    /// Reads the last byte, which leaves a waker with the runtime, and sends another.
     fn send(self: &Arc<Self>) -> io::Result<()> {
         let read_all = poll_fn(|cx| {
             loop {
                 ready!(self.receiver.poll_recv(cx, &mut ReadBuf::new(&mut [0])))?;
             }
         });
-        let waker = Waker::from(self.clone());
+        let waker = Arc::new(Readable(Arc::downgrade(self))).into();
+        // A spent budget would have the scheduler wake the waker before any byte had arrived.
         match pin!(unconstrained(read_all)).poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(error) => error,
             Poll::Pending => self.sender.send(&[0]).map(drop),
         }
     }
 
-    fn call_listeners(&self) {
-        let (sent_at, listeners) = mem::take(&mut *unpoison(self.in_flight.lock()));
+    fn tell_listeners(&self) {
+        let InFlight { sent_at, listeners } = mem::take(&mut *unpoison(self.in_flight.lock()));
         note_io_poll(sent_at);
-        listeners.into_iter().for_each(|listener| listener(sent_at));
+        listeners.iter().for_each(|it| it.io_delivered(sent_at));
     }
 }
 
-fn find(all: &[(Id, Weak<Entry>)], runtime: Id) -> Option<Arc<Entry>> {
-    let mut known = all.iter().filter(|(id, _)| *id == runtime);
-    known.find_map(|(_, entry)| entry.upgrade())
+fn find(all: &[Weak<Entry>], runtime: Id) -> Option<Arc<Entry>> {
+    let mut live = all.iter().filter_map(Weak::upgrade);
+    live.find(|entry| entry.runtime == runtime)
 }
 
-/// The poller may have more events to deliver in this round, and tokio's own timers to fire.
+/// Opening a pipe can be slow, so that holds no lock, and another worker may get there first.
+fn add(runtime: Id) -> Option<Arc<Entry>> {
+    let pipe = SelfPipe::open().ok()?.map(Arc::new);
+    let (entry, mut all) = (
+        Arc::new(Entry { runtime, pipe }),
+        unpoison(RUNTIMES.get().lock()),
+    );
+    all.retain(|entry| entry.strong_count() > 0);
+    all.push(Arc::downgrade(&entry));
+    find(&all, runtime)
+}
+
+/// The waker that the poller is given.
+struct Readable(Weak<SelfPipe>);
+
+impl Wake for Readable {
+    fn wake(self: Arc<Self>) {
+        // The poller may have more events to deliver before it returns, and tokio's timers to fire.
+        if let Some(pipe) = self.0.upgrade() {
+            defer(&Waker::from(pipe));
+        }
+    }
+}
+
 impl Wake for SelfPipe {
     fn wake(self: Arc<Self>) {
-        defer(&Arc::new(RoundEnd(self)).into());
-    }
-}
-
-struct RoundEnd(Arc<SelfPipe>);
-
-impl Wake for RoundEnd {
-    fn wake(self: Arc<Self>) {
-        self.0.call_listeners();
+        self.tell_listeners();
     }
 }
 

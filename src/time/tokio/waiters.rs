@@ -8,7 +8,7 @@
 use super::{
     coop::{defer, is_own_waker, is_polling_task, runtime_of_several_workers},
     polled::note_io_poll,
-    self_pipe::SelfPipe,
+    self_pipe::{Listener, SelfPipe},
 };
 use crate::{
     clock::{self, MILLISECOND, NEVER},
@@ -59,7 +59,7 @@ thread_local! {
 
 #[derive(Default)]
 pub(super) struct Waiters {
-    /// These two are written under the lock of `waiting`.
+    /// The parts of the current `Round`, which are written under the lock of `waiting`.
     answers: AtomicU16,
     timeouts: AtomicU16,
     /// The deadlines up to this one had passed when I/O was last polled.
@@ -70,21 +70,24 @@ pub(super) struct Waiters {
     waiting: Mutex<Waiting>,
 }
 
-/// How often the waiters have been woken, for either reason. The counts wrap.
-#[derive(Clone, Copy)]
-pub(super) struct Counts {
-    /// The scheduler was heard from, whether or not it had polled I/O.
+/// How many rounds of waiting have ended in each way. All waiters are woken when one ends.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Round {
+    /// The scheduler had been heard from, whether or not it had polled I/O.
     pub(super) answers: u16,
     pub(super) timeouts: u8,
 }
 
+/// The state of one round.
 #[derive(Default)]
 struct Waiting {
     wakers: Vec<(u64, Waker)>,
-    /// The timer that limits the wait, and its deadline.
+    /// The timer that ends the round, and its deadline.
     limit: Option<(Registration, u64)>,
     /// A timer from each shard that waiters have come from, where the driver may have left more.
-    sources: Vec<Registration>,
+    handoffs: Vec<Registration>,
+    /// Whether an `Asking` task has been spawned.
+    has_asked: bool,
     /// Whether the scheduler has answered, and the wait is now for the `SelfPipe`.
     is_for_pipe: bool,
 }
@@ -96,16 +99,16 @@ impl Waiters {
         deadline: u64,
         waker: &Waker,
         is_repeat: bool,
-    ) -> Option<(Arc<Self>, Counts)> {
+    ) -> Option<(Arc<Self>, Round)> {
         let join = |(waiters, deferred): &(Arc<Self>, Waker)| {
-            let counts = if try_defer(deferred) {
+            let round = if try_defer(deferred) {
                 waiters.wait_for_scheduler(deadline, waker, is_repeat)
             } else {
                 let has_workers = |it: &Handle| it.runtime_flavor() != RuntimeFlavor::CurrentThread;
                 let runtime = Handle::try_current().ok().filter(has_workers)?;
                 waiters.wait_for_workers(&runtime, deadline, waker)
             };
-            Some((waiters.clone(), counts))
+            Some((waiters.clone(), round))
         };
         WAITERS.try_with(join).ok()?
     }
@@ -115,68 +118,58 @@ impl Waiters {
         deadline: u64,
         waker: &Waker,
         is_repeat: bool,
-    ) -> Counts {
+    ) -> Round {
         if self.unanswered.load(Relaxed) {
             return self.join_timed_out(waker);
         }
-        let counts = self.add(deadline, waker);
-        if !is_own_waker(waker) {
-            self.limit_wait(SHORT_LIMIT);
-        } else if task::try_id().is_some() && (!is_repeat || runtime_of_several_workers().is_some())
-        {
-            // tokio's own waker is inside another executor only in a `LocalSet`. A limit can cost a
-            // system call and a wake-up, so a task that sleeps in a loop has none, unless another
-            // worker could run it while this one is blocked.
-            self.limit_wait(USUAL_LIMIT);
+        let round = self.add(deadline, waker);
+        if let Some(length) = scheduler_limit(waker, is_repeat) {
+            self.limit(round, length);
         }
-        counts
+        round
     }
 
     /// For a thread that is in a runtime but is not one of its workers.
-    fn wait_for_workers(
-        self: &Arc<Self>,
-        runtime: &Handle,
-        deadline: u64,
-        waker: &Waker,
-    ) -> Counts {
+    fn wait_for_workers(self: &Arc<Self>, runtime: &Handle, deadline: u64, waker: &Waker) -> Round {
         if self.unanswered.load(Relaxed) && has_yet_to_answer(runtime) {
             return self.join_timed_out(waker);
         }
-        let (counts, is_busy) = (self.add(deadline, waker), has_busy_workers(runtime));
+        let (round, is_busy) = (self.add(deadline, waker), has_busy_workers(runtime));
         // While every worker is parked, one of them waits for I/O, and no other need be woken.
         if let Some(pipe) = SelfPipe::if_open(runtime.id()).filter(|_| !is_busy) {
             self.wait_for_pipe(&pipe);
-        } else if self.limit_wait(if is_busy { BUSY_LIMIT } else { PARKED_LIMIT }) {
-            let task = Asking(Some(self.clone()), Arc::new(()));
-            _ = ASKED.try_with(|it| it.replace(Some((runtime.id(), Arc::downgrade(&task.1)))));
-            runtime.spawn(task.run());
+        } else if (self.lock_in(round)).is_some_and(|mut it| !mem::replace(&mut it.has_asked, true))
+        {
+            self.limit(round, if is_busy { BUSY_LIMIT } else { PARKED_LIMIT });
+            Asking::spawn(self.clone(), runtime);
         }
-        counts
+        round
     }
 
     /// For a runtime whose workers are known to be running.
     fn wait_for_pipe(self: &Arc<Self>, pipe: &Arc<SelfPipe>) {
-        if self.unanswered.swap(false, Relaxed) {
-            return self.have_all_rejoin();
-        }
         let mut waiting = self.lock();
+        if self.unanswered.swap(false, Relaxed) {
+            return self.end_round(waiting, &self.answers, None);
+        }
         if waiting.wakers.is_empty() || mem::replace(&mut waiting.is_for_pipe, true) {
             return;
         }
+        let round = self.round();
         drop(waiting);
-        self.limit_wait(USUAL_LIMIT);
-        let waiters = self.clone();
-        pipe.after_delivery(move |time| waiters.open(time));
+        self.limit(round, USUAL_LIMIT);
+        pipe.after_delivery(self.clone());
     }
 
-    fn join_timed_out(&self, waker: &Waker) -> Counts {
+    /// Returns a round that has timed out, so that the timer probes at its next poll.
+    fn join_timed_out(&self, waker: &Waker) -> Round {
         waker.wake_by_ref();
-        let mut counts = self.counts();
-        counts.timeouts = counts.timeouts.wrapping_sub(1);
-        counts
+        let mut round = self.round();
+        round.timeouts = round.timeouts.wrapping_sub(1);
+        round
     }
 
-    fn add(&self, deadline: u64, waker: &Waker) -> Counts {
+    fn add(&self, deadline: u64, waker: &Waker) -> Round {
         let waker = waker.clone();
         let mut waiting = self.lock();
         // A loop may poll the same few timers over and over.
@@ -184,85 +177,83 @@ impl Waiters {
         if !recent.any(|(at, known)| *at == deadline && known.will_wake(&waker)) {
             waiting.wakers.push((deadline, waker));
         }
-        self.counts()
+        self.round()
     }
 
-    pub(super) fn add_source(&self, fired: Registration) {
-        let sources = &mut self.lock().sources;
-        if !sources.iter().any(|known| known.shares_shard(fired)) {
-            sources.push(fired);
+    pub(super) fn ask_for_handoff(&self, fired: Registration) {
+        let handoffs = &mut self.lock().handoffs;
+        if !handoffs.iter().any(|known| known.shares_shard(fired)) {
+            handoffs.push(fired);
         }
     }
 
-    /// Ends the wait within `length`. Returns whether it had no limit before.
-    fn limit_wait(self: &Arc<Self>, length: u64) -> bool {
-        let (old, deadline) = (self.lock().limit, clock::system_now() + length);
-        if old.is_some_and(|(_, sooner)| sooner <= deadline) {
-            return false;
+    /// Makes sure that a round ends within `length`.
+    fn limit(self: &Arc<Self>, round: Round, length: u64) {
+        let deadline = clock::system_now() + length;
+        let is_needed = |it: &MutexGuard<'_, Waiting>| it.limit.is_none_or(|(_, at)| deadline < at);
+        if self.lock_in(round).filter(is_needed).is_none() {
+            return;
         }
-        let waker = Arc::new(Limit(self.clone())).into();
-        let new = Registration::arm(None, deadline, Tolerance::for_length(NEVER), waker);
-        let replaced = mem::replace(&mut self.lock().limit, new.map(|timer| (timer, deadline)));
-        if let Some((timer, deadline)) = replaced {
-            timer.withdraw(deadline);
+        let waker = Arc::new(Limit(self.clone(), round)).into();
+        let Some(timer) = Registration::arm(None, deadline, Tolerance::for_length(NEVER), waker)
+        else {
+            return self.time_out(round);
+        };
+        let mut limit = Some((timer, deadline));
+        if let Some(mut waiting) = self.lock_in(round).filter(is_needed) {
+            mem::swap(&mut waiting.limit, &mut limit);
         }
-        // If this thread was preempted, the timer may have fired before it was stored. It would then
-        // limit nothing, and keep later waiters from arming another.
-        if deadline <= clock::system_now() {
-            self.time_out();
+        if let Some((unneeded, deadline)) = limit {
+            unneeded.withdraw(deadline);
         }
-        old.is_none()
     }
 
-    fn time_out(&self) {
-        if self.lock().is_for_pipe {
-            // No worker may be polling I/O, if the last that did is blocked. Waking a task finds one.
-            return self.have_all_rejoin();
+    fn time_out(&self, round: Round) {
+        let Some(waiting) = self.lock_in(round) else {
+            return;
+        };
+        if waiting.is_for_pipe {
+            // It may be that no worker polls I/O, because the last that did is blocked. The waiters
+            // join again, and waking them wakes another worker.
+            return self.end_round(waiting, &self.answers, None);
         }
         self.unanswered.store(true, Relaxed);
-        self.release(&self.timeouts, None);
-    }
-
-    fn have_all_rejoin(&self) {
-        self.release(&self.answers, None);
-    }
-
-    /// The runtime has polled I/O at `polled_at`, or since.
-    fn open(&self, polled_at: u64) {
-        self.polled_at.fetch_max(polled_at, Relaxed);
-        self.unanswered.store(false, Relaxed);
-        self.release(&self.answers, Some(polled_at));
+        self.end_round(waiting, &self.timeouts, None);
     }
 
     /// Counts an answer or a timeout, and wakes the waiters in order of deadline. If I/O has been
     /// polled, it also wakes the timers that the driver has left for the runtime.
-    fn release(&self, count: &AtomicU16, polled_at: Option<u64>) {
-        let mut waiting = self.lock();
+    fn end_round(
+        &self,
+        mut waiting: MutexGuard<'_, Waiting>,
+        count: &AtomicU16,
+        polled_at: Option<u64>,
+    ) {
         count.fetch_add(1, Release);
-        let mut taken = mem::take(&mut *waiting);
+        let mut ended = mem::take(&mut *waiting);
         drop(waiting);
-        if let Some((timer, deadline)) = taken.limit.take() {
+        if let Some((timer, deadline)) = ended.limit {
             timer.withdraw(deadline);
         }
-        for source in taken.sources.drain(..) {
+        for fired in ended.handoffs.drain(..) {
             if let Some(through) = polled_at {
-                source.take_handoff(through, |at, waker| taken.wakers.push((at, waker)));
+                fired.take_handoff(through, |at, waker| ended.wakers.push((at, waker)));
             }
         }
-        taken.wakers.sort_by_key(|&(deadline, _)| deadline);
-        for (_, waker) in taken.wakers.drain(..) {
+        ended.wakers.sort_by_key(|&(deadline, _)| deadline);
+        for (_, waker) in ended.wakers.drain(..) {
             contain(|| waker.wake());
         }
         // The empty lists go back, so that the next waiters allocate nothing.
-        taken.wakers.shrink_to(1024);
+        ended.wakers.shrink_to(1024);
         let mut waiting = self.lock();
         if waiting.wakers.is_empty() {
-            (waiting.wakers, waiting.sources) = (taken.wakers, taken.sources);
+            (waiting.wakers, waiting.handoffs) = (ended.wakers, ended.handoffs);
         }
     }
 
-    pub(super) fn counts(&self) -> Counts {
-        Counts {
+    pub(super) fn round(&self) -> Round {
+        Round {
             answers: self.answers.load(Acquire),
             timeouts: self.timeouts.load(Acquire) as u8,
         }
@@ -279,29 +270,60 @@ impl Waiters {
     fn lock(&self) -> MutexGuard<'_, Waiting> {
         unpoison(self.waiting.lock())
     }
+
+    /// `None` if that round has ended.
+    fn lock_in(&self, round: Round) -> Option<MutexGuard<'_, Waiting>> {
+        Some(self.lock()).filter(|_| self.round() == round)
+    }
 }
 
-/// The task through which another thread asks a runtime's workers. The token is for `ASKED`.
-struct Asking(Option<Arc<Waiters>>, Arc<()>);
+impl Listener for Waiters {
+    /// Opens the gate.
+    fn io_delivered(&self, time: u64) {
+        let waiting = self.lock();
+        self.polled_at.fetch_max(time, Relaxed);
+        self.unanswered.store(false, Relaxed);
+        self.end_round(waiting, &self.answers, Some(time));
+    }
+}
+
+/// The task through which another thread asks a runtime's workers.
+struct Asking {
+    /// This is `None` once the task has answered.
+    waiters: Option<Arc<Waiters>>,
+    /// `ASKED` watches this.
+    _alive: Arc<()>,
+}
 
 impl Asking {
+    fn spawn(waiters: Arc<Waiters>, runtime: &Handle) {
+        let (waiters, _alive) = (Some(waiters), Arc::new(()));
+        _ = ASKED.try_with(|asked| asked.replace(Some((runtime.id(), Arc::downgrade(&_alive)))));
+        runtime.spawn(Self { waiters, _alive }.run());
+    }
+
     async fn run(mut self) {
+        if let Some(pipe) = SelfPipe::of_this_worker() {
+            return (self.waiters.take().iter()).for_each(|it| it.wait_for_pipe(&pipe));
+        }
         // The task may be queued for long after the poll of I/O, so the time is read first.
-        let (pipe, now) = (SelfPipe::of_this_worker(), clock::system_now());
-        if pipe.is_none() {
-            yield_now().await;
-        }
-        match (self.0.take(), pipe) {
-            (Some(waiters), Some(pipe)) => waiters.wait_for_pipe(&pipe),
-            (waiters, _) => waiters.iter().for_each(|it| it.open(now)),
-        }
+        let now = clock::system_now();
+        yield_now().await;
+        self.answer(now);
+    }
+
+    fn answer(&mut self, time: u64) {
+        self.waiters
+            .take()
+            .iter()
+            .for_each(|it| it.io_delivered(time));
     }
 }
 
 /// A runtime that shuts down drops the task, and has no more I/O to wait for.
 impl Drop for Asking {
     fn drop(&mut self) {
-        self.0.iter().for_each(|it| it.open(clock::system_now()));
+        self.answer(clock::system_now());
     }
 }
 
@@ -314,29 +336,42 @@ impl Wake for Deferred {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
+        let waiters = &self.0;
         if DEFERRING.replace(false) {
             return;
         }
         if is_polling_task() {
-            // `block_in_place` wakes what was deferred without polling I/O.
-            return self.0.have_all_rejoin();
+            // `block_in_place` wakes what was deferred without polling I/O. The waiters join again.
+            return waiters.end_round(waiters.lock(), &waiters.answers, None);
         }
         if let Some(pipe) = SelfPipe::of_this_worker() {
-            return self.0.wait_for_pipe(&pipe);
+            return waiters.wait_for_pipe(&pipe);
         }
         let now = clock::system_now();
         note_io_poll(now);
-        self.0.open(now);
+        waiters.io_delivered(now);
     }
 }
 
-/// The waker of the timer that limits the wait.
-struct Limit(Arc<Waiters>);
+/// The waker of the timer that limits a round.
+struct Limit(Arc<Waiters>, Round);
 
 impl Wake for Limit {
     fn wake(self: Arc<Self>) {
-        self.0.time_out();
+        self.0.time_out(self.1);
     }
+}
+
+/// How long to wait for this thread's scheduler, which another executor may be holding up.
+fn scheduler_limit(waker: &Waker, is_repeat: bool) -> Option<u64> {
+    if !is_own_waker(waker) {
+        return Some(SHORT_LIMIT);
+    }
+    // tokio's own waker is inside another executor only in a task of a `LocalSet`.
+    task::try_id()?;
+    // A limit can cost a system call and a wake-up, so a task that sleeps in a loop has none, unless
+    // another worker could run it while this one is blocked.
+    (!is_repeat || runtime_of_several_workers().is_some()).then_some(USUAL_LIMIT)
 }
 
 /// Hands the gate's waker to this thread's scheduler. Returns false if it has none.
