@@ -233,6 +233,9 @@ fn level_1_cascades_early_only_while_there_are_short_timers() {
 
     // Each of these timers moves 40 entries of the queue.
     for n in 0..30 {
+        if n == 25 {
+            assert_eq!(fill_lap(&mut wheel, first + 7, 32, TICK), 1);
+        }
         wheel.insert((first * 64 + 41) * TICK - 1 - n, ());
     }
     assert_eq!(wheel.schedule.backoff, 1200);
@@ -246,6 +249,43 @@ fn level_1_cascades_early_only_while_there_are_short_timers() {
     while wheel.pop_expired((first + 5) * 64 * TICK).is_some() {}
     assert_eq!(fill_lap(&mut wheel, first + 6, 64, TICK), 1);
     assert_eq!(wheel.schedule.backoff, 0);
+}
+
+#[test]
+fn only_sorting_a_slot_of_several_ticks_ends_the_backoff() {
+    for (span, left) in [(TICK - 1, 498), (TICK, 0)] {
+        let mut wheel = Wheel::new();
+        fill_lap(&mut wheel, 0, 2, span);
+        wheel.schedule.backoff = 500;
+        assert_eq!(wheel.pop_expired(0), Some(()));
+        assert_eq!(wheel.schedule.backoff, left);
+    }
+}
+
+#[test]
+fn a_due_slot_is_sorted_at_once_unless_nearly_all_of_it_is_stale() {
+    for (fresh, read_twice) in [(8, 0), (7, 7)] {
+        let (mut wheel, keys) = scattered(64, SECOND, TICK);
+        (keys[fresh..].iter()).for_each(|&key| _ = wheel.reset(key, u64::MAX));
+        let popped = work(&mut wheel, |wheel| wheel.pop_expired(HOUR));
+        assert_eq!(popped, (Some(()), 64 + read_twice));
+    }
+}
+
+#[test]
+fn a_few_timers_with_one_deadline_are_not_divided_by_rank() {
+    let (mut wheel, keys) = scattered(40, SECOND, 1);
+    wheel.cancel(keys[0]);
+    assert_eq!(wheel.pop_expired(SECOND), Some(()));
+    assert_eq!(wheel.schedule.ready.len(), 38);
+}
+
+#[test]
+fn a_reserve_has_few_rings_and_a_chunk_for_each_list() {
+    for (timers, rings, chunks) in [(1, 2, 8), (100, 25, 104), (MANY as usize, 438, 13_216)] {
+        let reserved = Wheel::<()>::with_capacity(timers).footprint();
+        assert_eq!((reserved[4] / 64, reserved[1]), (rings, chunks));
+    }
 }
 
 #[test]
@@ -369,6 +409,33 @@ fn a_slab_drops_no_page_until_it_has_enough_to_spare() {
         let in_use = slab.len().div_ceil(64);
         assert!(((in_use + 7).min(64)..=in_use + 10).contains(&pages));
         assert_eq!(slab.has_shrunk(), pages < 32);
+    }
+}
+
+#[test]
+fn a_small_slab_is_not_worth_a_trim_but_gives_its_pages_back_in_one() {
+    let mut slab = Slab::<u8, 64>::new();
+    slab.reserve(128);
+    (0..31 * 64).for_each(|_| _ = slab.claim());
+    (0..31 * 64).for_each(|index| slab.remove(index));
+    assert!(slab.allocated < 15 * 64 && !slab.has_shrunk());
+    slab.trim(|_, _| ());
+    assert_eq!(slab.allocated, 128);
+}
+
+#[test]
+fn a_slab_reuses_freed_values_first_unless_it_is_sparse() {
+    // It is sparse once it has eight pages more than twice what its values need.
+    for (len, reused) in [(1792, [Some(0), Some(12), Some(8)]), (1700, [None; 3])] {
+        let mut slab = Slab::<u8, 64>::new();
+        (0..4096).for_each(|_| _ = slab.claim());
+        let freed = (0..4096).filter(|index| index % 4 != 0);
+        freed.take(4096 - len).for_each(|index| slab.remove(index));
+        while slab.reuse().is_some() {}
+        [0, 4, 8, 12]
+            .into_iter()
+            .for_each(|index| slab.remove(index));
+        assert_eq!([(); 3].map(|()| slab.reuse()), reused);
     }
 }
 
