@@ -12,6 +12,7 @@ use std::{
     cell::{Cell, RefCell},
     ptr,
     sync::{Arc, Weak},
+    task::RawWakerVTable,
 };
 
 #[derive(Clone, Copy)]
@@ -49,6 +50,16 @@ impl LocalShard {
     }
 }
 
+/// A timer that is pending in one version of a shard. The pointers are only compared.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Pending {
+    pub(super) version: u64,
+    pub(super) shard: *const Shard,
+    pub(super) index: u32,
+    pub(super) deadline: u64,
+    pub(super) waker: (*const (), *const RawWakerVTable),
+}
+
 /// Gives the shard back to its engine when the thread ends.
 struct Owned {
     engine: Weak<Engine>,
@@ -67,6 +78,8 @@ impl Drop for Owned {
 thread_local! {
     /// The cache, by `Kind`. It has no destructor, so it can be read at any time and at no cost.
     static CURRENT: [Cell<Option<LocalShard>>; 2] = const { [Cell::new(None), Cell::new(None)] };
+    /// A reset is usually followed by a poll, which this spares the lock (benchmark F4).
+    static LAST_RESET: Cell<Option<Pending>> = const { Cell::new(None) };
     static OWNED: RefCell<Vec<Owned>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -94,8 +107,19 @@ pub(super) fn may_stay(locked: &Locked, same_task: bool) -> bool {
     })
 }
 
+#[inline(always)]
+pub(super) fn last_reset() -> Option<Pending> {
+    LAST_RESET.try_with(Cell::get).ok()?
+}
+
+#[inline(always)]
+pub(super) fn set_last_reset(timer: Option<Pending>) {
+    _ = LAST_RESET.try_with(|last| last.set(timer));
+}
+
 /// Makes the next timer ask which driver is current.
 pub(crate) fn clear_cache() {
+    set_last_reset(None);
     CURRENT.with(|both| both.iter().for_each(|local| local.set(None)));
 }
 

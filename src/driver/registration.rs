@@ -4,7 +4,7 @@ use super::{
     batching::Tolerance,
     current,
     handle::Driver,
-    local,
+    local::{self, Pending},
     shard::{Kind, Locked, Shard},
 };
 use crate::{clock, wheel::Key};
@@ -105,13 +105,29 @@ impl Registration {
         (at == deadline).then_some((key, waker))
     }
 
+    /// The timer as it would be pending after so many more unlocks of its shard.
+    #[inline(always)]
+    fn as_pending(self, unlocks: u64, deadline: u64, waker: &Waker) -> Option<Pending> {
+        Some(Pending {
+            version: self.shard.version()? + unlocks,
+            shard: self.shard,
+            index: self.index,
+            deadline,
+            waker: (waker.data(), waker.vtable()),
+        })
+    }
+
     /// Makes sure that `waker` is the one to be woken.
     ///
     /// Unless it was made on a given driver, a timer follows the thread that polls it, since its old
     /// thread's driver may be hosted by a runtime that has gone idle.
     #[inline(always)]
     pub(crate) fn poll(self, deadline: u64, waker: &Waker, follows_thread: bool) -> Status {
-        // This answer needs no lock, which another thread may own and be using.
+        // These two answers need no lock, which another thread may own and be using.
+        let last_reset = local::last_reset().filter(|last| last.deadline == deadline);
+        if last_reset.is_some() && last_reset == self.as_pending(0, deadline, waker) {
+            return Status::Pending;
+        }
         if deadline < self.shard.next() {
             return Status::Fired;
         }
@@ -180,12 +196,15 @@ impl Registration {
     pub(crate) fn reset(self, old: u64, new: u64) -> Result<(), Option<Waker>> {
         let now = if new < old { clock::system_now() } else { 0 };
         let mut locked = self.shard.lock().ok_or(None)?;
-        let (key, _) = self.find(&locked, old).ok_or(None)?;
+        let (key, waker) = self.find(&locked, old).ok_or(None)?;
         // The last visit is recent enough to judge the timer's length by.
         let now = now.max(locked.state.fired_through);
         if new <= now {
             locked.state.fired += 1;
             return Err(Self::take(locked, key));
+        }
+        if local::may_stay(&locked, true) {
+            local::set_last_reset(self.as_pending(1, new, waker));
         }
         locked.reset(key, new, Tolerance::for_length(new - now));
         Ok(())

@@ -194,6 +194,12 @@ impl Shard {
         }
     }
 
+    /// This rises by one with each unlock. `None` in a child of `fork`.
+    #[inline(always)]
+    pub(super) fn version(&self) -> Option<u64> {
+        self.process.is_current().then(|| self.state.releases())
+    }
+
     /// No pending timer has an earlier deadline.
     #[inline(always)]
     pub(super) fn next(&self) -> u64 {

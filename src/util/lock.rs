@@ -9,6 +9,7 @@ use super::sync::{
     AtomicBool,
     Ordering::{Acquire, Relaxed, Release},
     UnsafeCell, spin_loop, thread,
+    unmodelled::AtomicU64,
 };
 use std::{
     marker::PhantomData,
@@ -23,6 +24,8 @@ const YIELDS: u32 = 16;
 
 pub(crate) struct Lock<T> {
     held: AtomicBool,
+    /// Only the holder writes this.
+    releases: AtomicU64,
     value: UnsafeCell<T>,
 }
 
@@ -36,6 +39,7 @@ impl<T> Lock<T> {
     pub(crate) fn new(value: T) -> Self {
         Self {
             held: AtomicBool::new(false),
+            releases: AtomicU64::new(0),
             value: UnsafeCell::new(value),
         }
     }
@@ -49,6 +53,13 @@ impl<T> Lock<T> {
             lock: self,
             access: PhantomData,
         }
+    }
+
+    /// How often the lock has been released. While that stays the same, what the last holder saw is
+    /// still true, or a change to it has yet to finish.
+    #[inline(always)]
+    pub(crate) fn releases(&self) -> u64 {
+        self.releases.load(Relaxed)
     }
 
     /// Spins for the lock, and gives up if its holder seems to have been preempted.
@@ -109,6 +120,7 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
+        self.lock.releases.store(self.lock.releases() + 1, Relaxed);
         self.lock.held.store(false, Release);
     }
 }

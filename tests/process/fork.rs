@@ -40,6 +40,21 @@ fn a_forked_child_has_timers_of_its_own_and_leaves_the_parents_alone() {
 }
 
 #[test]
+fn a_sleep_that_was_reset_just_before_a_fork_ends_in_the_child() {
+    isolated(|| {
+        use_each_kind_of_timer();
+        let task = Task::new();
+        let mut nap = task.arm(ms(50));
+        forked(|| {
+            while task.poll(&mut nap).is_pending() {
+                task.wait();
+            }
+            assert_reached(nap.deadline());
+        });
+    });
+}
+
+#[test]
 fn a_forked_child_ignores_its_parents_driver_and_repeating_callbacks() {
     isolated(|| {
         let driver = Driver::builder().build().unwrap();

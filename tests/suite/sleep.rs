@@ -116,6 +116,29 @@ fn an_elapsed_sleep_that_is_reset_is_pending_again() {
     });
 }
 
+/// A poll that follows a reset takes no lock, unless something has changed in between.
+#[test]
+fn a_poll_after_a_reset_sees_a_new_task_a_new_driver_and_a_shutdown() {
+    let (first, _guard) = own_driver(Driver::builder());
+    let (old, new) = (Task::new(), Task::new());
+    let mut nap = old.arm(HOUR);
+    assert!(new.poll(&mut nap).is_pending());
+    Pin::new(&mut nap).reset(Instant::now());
+    assert_eq!((old.is_woken(), new.is_woken()), (false, true));
+
+    let mut nap = old.arm(HOUR);
+    let (second, _guard) = own_driver(Driver::builder());
+    assert!(old.poll(&mut nap).is_pending());
+    assert_eq!((first.stats().pending, second.stats().pending), (0, 1));
+
+    Pin::new(&mut nap).reset(Instant::now() + ms(20));
+    second.shutdown();
+    while old.poll(&mut nap).is_pending() {
+        old.wait();
+    }
+    assert_reached(nap.deadline());
+}
+
 #[test]
 fn a_reset_reaches_the_waiting_task_without_a_poll() {
     on_both_clocks(|pass| {

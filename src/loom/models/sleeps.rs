@@ -129,6 +129,23 @@ fn a_reset_to_earlier_races_a_turn() {
 }
 
 #[test]
+fn a_poll_just_after_a_reset_races_the_firing() {
+    check_driver(
+        3,
+        || Task::start(at(100)),
+        |_, mut task| {
+            task.reset(at(200));
+            advance_to(at(200));
+            let waker = Waker::from(task.signal.clone());
+            let mut cx = Context::from_waker(&waker);
+            if Pin::new(&mut task.sleep).poll(&mut cx).is_pending() {
+                task.finish();
+            }
+        },
+    );
+}
+
+#[test]
 fn a_reset_into_the_past_races_the_firing_and_wakes_once() {
     check_driver(
         3,
