@@ -2,14 +2,15 @@
 
 use super::stats::{Lateness, Stats};
 use crate::util::sync::{Ordering::Relaxed, unmodelled::AtomicU64};
-use std::{array, ops::AddAssign, time::Duration};
+use std::{ops::AddAssign, time::Duration};
 
 /// The counts of one or more shards. They follow from the wheel's own, so arming counts nothing.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Totals {
     pub(super) armed: u64,
     pub(super) pending: u64,
     pub(super) fired: u64,
+    pub(super) lateness: Lateness,
     /// The earliest next expiration of those that have timers.
     pub(super) next: Option<u64>,
 }
@@ -19,31 +20,19 @@ impl AddAssign for Totals {
         self.armed += other.armed;
         self.pending += other.pending;
         self.fired += other.fired;
+        self.lateness = self.lateness.combine(&other.lateness, u64::saturating_add);
         self.next = self.next.into_iter().chain(other.next).min();
     }
 }
 
 /// An engine's own counts. They are atomic so that a reader takes no lock that a turn needs.
+#[derive(Default)]
 pub(super) struct Counters {
     wakeups: AtomicU64,
     panics: AtomicU64,
-    lateness: [AtomicU64; 64],
     /// When the batch that is being fired began, or zero.
     batch_began: AtomicU64,
     longest_batch: AtomicU64,
-}
-
-impl Default for Counters {
-    fn default() -> Self {
-        let zero = || AtomicU64::new(0);
-        Self {
-            wakeups: zero(),
-            panics: zero(),
-            lateness: array::from_fn(|_| zero()),
-            batch_began: zero(),
-            longest_batch: zero(),
-        }
-    }
 }
 
 impl Counters {
@@ -53,11 +42,6 @@ impl Counters {
 
     pub(super) fn count_panic(&self) {
         self.panics.fetch_add(1, Relaxed);
-    }
-
-    #[inline]
-    pub(super) fn record_lateness(&self, nanos: u64) {
-        self.lateness[(nanos | 1).ilog2() as usize].fetch_add(1, Relaxed);
     }
 
     pub(super) fn begin_batch(&self, now: u64) {
@@ -81,7 +65,7 @@ impl Counters {
             cancelled: totals.armed - totals.pending - totals.fired,
             wakeups: self.wakeups.load(Relaxed),
             panics: self.panics.load(Relaxed),
-            lateness: Lateness(self.lateness.each_ref().map(|count| count.load(Relaxed))),
+            lateness: totals.lateness,
             overdue: since(totals.next),
             running_callback: running,
             longest_callback: running.max(Duration::from_nanos(self.longest_batch.load(Relaxed))),

@@ -37,7 +37,7 @@ use registry::Registry;
 use schedule::Schedule;
 use shard::{Kind, Phase, Shard, Shared};
 use stats::Stats;
-use std::{io, mem, sync::Arc, task::Waker};
+use std::{io, iter, mem, sync::Arc, task::Waker};
 use threads::Threads;
 
 /// A set of shards, and the state of the loop that fires their timers.
@@ -152,17 +152,7 @@ impl Engine {
 
     /// Returns false if a waker forked and this is the child, which must leave the engine alone.
     fn wake_all(&self, batch: &mut Vec<Waker>) -> bool {
-        /// Waking a task is mostly a cache miss, so tasks are loaded this far ahead (benchmark F6).
-        const LOOK_AHEAD: usize = 6;
-
-        let mut wakers = batch.drain(..);
-        while let Some(waker) = wakers.next() {
-            if let Some(later) = wakers.as_slice().get(LOOK_AHEAD) {
-                // A waker usually points at its task: the scheduler's header, and then the future.
-                for offset in [0, 64, 128] {
-                    sys::prefetch(later.data().wrapping_byte_add(offset));
-                }
-            }
+        for waker in prefetching(batch, |waker| waker) {
             if contain(|| waker.wake()) {
                 self.shared.counters.count_panic();
             }
@@ -208,6 +198,27 @@ impl Engine {
         let now = clock::system_now();
         self.shared.counters.read(now, self.registry.totals())
     }
+}
+
+/// Drains a list of tasks that are to be woken. Waking one is mostly a cache miss, so this loads each
+/// a few steps ahead (benchmark F6).
+#[inline]
+pub(crate) fn prefetching<T>(
+    list: &mut Vec<T>,
+    waker: impl Fn(&T) -> &Waker,
+) -> impl Iterator<Item = T> {
+    const LOOK_AHEAD: usize = 6;
+
+    let mut rest = list.drain(..);
+    iter::from_fn(move || {
+        if let Some(later) = rest.as_slice().get(LOOK_AHEAD) {
+            // A waker usually points at its task: the scheduler's header, and then the future.
+            for offset in [0, 64, 128] {
+                sys::prefetch(waker(later).data().wrapping_byte_add(offset));
+            }
+        }
+        rest.next()
+    })
 }
 
 /// How an engine trades order for speed.

@@ -109,7 +109,7 @@ impl Registry {
 
     pub(super) fn totals(&self) -> Totals {
         let shards = self.0.lock();
-        let mut totals = shards.retired;
+        let mut totals = shards.retired.clone();
         for shard in &shards.all {
             totals += shard.lock_here().totals();
         }

@@ -18,6 +18,7 @@ use super::{
     counters::{Counters, Totals},
     handoff::Handoff,
     settings::Settings,
+    stats::Lateness,
 };
 use crate::{
     clock::{MICROSECOND, MILLISECOND, NEVER},
@@ -133,6 +134,7 @@ pub(super) struct State {
     /// The wheel's insertions that statistics leave out, such as those for an earlier engine.
     pub(super) uncounted: u64,
     pub(super) fired: u64,
+    lateness: Lateness,
     abandoned: bool,
 }
 
@@ -162,6 +164,7 @@ impl Shard {
                 shared: None,
                 uncounted: 0,
                 fired: 0,
+                lateness: Lateness::default(),
                 abandoned: false,
             }),
             process: Process::current(),
@@ -318,7 +321,6 @@ impl Locked {
         mut take: impl FnMut(u64, Waker),
     ) -> Expiration {
         let state = &mut *self.state;
-        let counters = &state.shared.as_ref().expect(IN_SERVICE).counters;
         state.fired_through = state.fired_through.max(through);
         let mut latest = 0;
         for _ in 0..most {
@@ -326,7 +328,7 @@ impl Locked {
                 break;
             };
             (state.fired, latest) = (state.fired + 1, deadline);
-            counters.record_lateness(now - deadline);
+            state.lateness.record(now - deadline);
             take(deadline, waker);
         }
         if !after_io {
@@ -386,6 +388,7 @@ impl Locked {
         (state.short, state.abandoned) = (ShortTimers::NONE, false);
         state.wheel.shrink_to_fit();
         (state.uncounted, state.fired) = (state.wheel.inserted(), 0);
+        state.lateness = Lateness::default();
         let shared = state.shared.take().expect(IN_SERVICE);
         drop(self);
         POOLS.get()[shared.kind as usize].lock().push(shard);
@@ -397,6 +400,7 @@ impl Locked {
             armed: wheel.inserted() - self.state.uncounted,
             pending: wheel.len() as u64,
             fired: self.state.fired,
+            lateness: self.state.lateness.clone(),
             next: (!wheel.is_empty()).then_some(self.state.next),
         }
     }

@@ -54,14 +54,13 @@ impl Stats {
     }
 
     fn with_counts(&self, other: &Self, operation: fn(u64, u64) -> u64) -> Self {
-        let bucket = |index: usize| operation(self.lateness.0[index], other.lateness.0[index]);
         Self {
             armed: operation(self.armed, other.armed),
             fired: operation(self.fired, other.fired),
             cancelled: operation(self.cancelled, other.cancelled),
             wakeups: operation(self.wakeups, other.wakeups),
             panics: operation(self.panics, other.panics),
-            lateness: Lateness(array::from_fn(bucket)),
+            lateness: self.lateness.combine(&other.lateness, operation),
             ..*self
         }
     }
@@ -85,9 +84,18 @@ impl Sub for Stats {
 
 /// How late timers fired, counted in buckets that each reach twice as far as the one before.
 #[derive(Clone)]
-pub struct Lateness(pub(super) [u64; 64]);
+pub struct Lateness([u64; 64]);
 
 impl Lateness {
+    #[inline]
+    pub(super) fn record(&mut self, nanos: u64) {
+        self.0[(nanos | 1).ilog2() as usize] += 1;
+    }
+
+    pub(super) fn combine(&self, other: &Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self(array::from_fn(|at| operation(self.0[at], other.0[at])))
+    }
+
     /// Each bucket that is not empty, in order: its upper bound, and how many timers it counts.
     pub fn buckets(&self) -> impl Iterator<Item = (Duration, u64)> {
         let bounds = (0..64)

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     clock::{self, MILLISECOND, NEVER},
-    driver::{Tolerance, registration::Registration},
+    driver::{Tolerance, prefetching, registration::Registration},
     util::{
         contain,
         sync::{unmodelled::AtomicU64, unpoison},
@@ -241,7 +241,7 @@ impl Waiters {
             }
         }
         ended.wakers.sort_by_key(|&(deadline, _)| deadline);
-        for (_, waker) in ended.wakers.drain(..) {
+        for (_, waker) in prefetching(&mut ended.wakers, |(_, waker)| waker) {
             contain(|| waker.wake());
         }
         // The empty lists go back, so that the next waiters allocate nothing.
