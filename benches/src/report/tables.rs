@@ -31,6 +31,7 @@ pub const TASK_SLEEPS: &[(&str, &str, &str)] = &[
     ("L1/short", "tokio", "tokio"),
     ("L1/short", "async-io", "async-io"),
     ("L1/short", "tickwheel", "tickwheel"),
+    ("L1/two-workers", "tickwheel", "tickwheel, two workers"),
     ("L2/short/1-thread", "hosted", "tickwheel, hosted"),
     (
         "L3/short",
@@ -69,6 +70,7 @@ const SUBJECTS: &[(&str, &str)] = &[
     ("A1/", "CPU for hyper's timer"),
     ("A2/", "CPU for tower's timeout"),
     ("L1/short", "Lateness of a short sleep"),
+    ("L1/two-workers", "Lateness of a short sleep"),
     ("L1/100ms", "Lateness of a long sleep"),
     ("L1/1s", "Lateness of a long sleep"),
     ("L1/14k", "Context switches"),

@@ -28,6 +28,7 @@ pub fn cases() -> Vec<Case> {
         OURS, TOKIO, ASYNC_IO => |it| SHORT.sleep(it, 1);
         TIMERFD => |_| bare_timerfd(SHORT)
     ];
+    let two_workers = contenders![OURS, ASYNC_IO => |it| SHORT.sleep(it, 2)];
     let long = |name, crowd: Crowd| {
         let all = contenders![OURS, TOKIO, ASYNC_IO => |it| crowd.sleep(it, 1)];
         // Firings are too rare for every one of criterion's short rounds to have some.
@@ -59,6 +60,7 @@ pub fn cases() -> Vec<Case> {
     let counted = |case: Case| case.lasts(ms(200)).fixed_rounds(1);
     vec![
         Case::new("L1/short", short).shows(&[MEDIAN, P99, LOAD]),
+        Case::new("L1/two-workers", two_workers).shows(&[MEDIAN, P99, LOAD]),
         long("L1/100ms", TENTH),
         long("L1/1s", SECOND),
         counted(Case::new("L1/14k-a-second", switches).shows(&[SWITCHES])),
