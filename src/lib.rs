@@ -100,7 +100,7 @@ pub use core::time::Duration;
 pub use mio;
 
 /// Compiles the examples in the pages that need no other library.
-#[cfg(all(doctest, feature = "std"))]
+#[cfg(all(doctest, feature = "tokio"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/platforms.md")]
 #[doc = include_str!("../docs/precision.md")]
