@@ -25,12 +25,14 @@ fn a_runtime_takes_two_descriptors_and_no_task_and_gives_them_back() {
     isolated(|| {
         let descriptors = || crate::child::threads_and_descriptors()[1];
         // tokio keeps some of its first runtime's descriptors, and the default driver keeps its own.
-        sleep_everywhere(&builder().enable_io().build().unwrap());
+        use_each_kind_of_timer();
+        drop(builder().enable_io().build().unwrap());
         for _ in 0..5 {
             let (before, runtime) = (descriptors(), builder().enable_io().build().unwrap());
             let unused = descriptors();
             sleep_everywhere(&runtime);
-            assert!(descriptors() <= unused + 2);
+            // Two workers may each open a pair, and one then closes its own.
+            eventually(|| descriptors() <= unused + 2);
             eventually(|| runtime.metrics().num_alive_tasks() == 0);
             drop(runtime);
             eventually(|| descriptors() <= before);
