@@ -22,8 +22,16 @@ fn sleep_everywhere(runtime: &Runtime) {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_runtime_takes_two_descriptors_and_no_task_and_gives_them_back() {
+    /// Pipes are left out, since a sanitizer opens some to its symbolizer.
+    fn descriptors() -> usize {
+        let all = std::fs::read_dir("/proc/self/fd").unwrap();
+        let targets = all.filter_map(|entry| entry.unwrap().path().read_link().ok());
+        targets
+            .filter(|target| !target.to_string_lossy().starts_with("pipe:"))
+            .count()
+    }
+
     isolated(|| {
-        let descriptors = || crate::child::threads_and_descriptors()[1];
         // tokio keeps some of its first runtime's descriptors, and the default driver keeps its own.
         use_each_kind_of_timer();
         drop(builder().enable_io().build().unwrap());
