@@ -3,7 +3,7 @@
 //! A scheduler's thread defers a waker of the gate's, as `yield_now` defers one, and the scheduler
 //! wakes that just after its turn to poll I/O. Any other thread of a runtime, such as that of `main`,
 //! spawns a task that yields. Among several workers that turn may have been skipped, so the worker
-//! goes on to use the runtime's `SelfPipe`.
+//! goes on to use the runtime's `SelfPipe`. While all are parked, the other thread uses it directly.
 
 use super::{
     coop::{defer, is_own_waker, is_polling_task, runtime_of_several_workers},
@@ -136,7 +136,10 @@ impl Waiters {
         }
         let (round, is_busy) = (self.add(deadline, waker), has_busy_workers(runtime));
         // While every worker is parked, one of them waits for I/O, and no other need be woken.
-        if let Some(pipe) = SelfPipe::if_open(runtime.id()).filter(|_| !is_busy) {
+        if let Some(pipe) = (!is_busy)
+            .then(|| SelfPipe::if_open(runtime.id()))
+            .flatten()
+        {
             self.wait_for_pipe(&pipe);
         } else if (self.lock_in(round)).is_some_and(|mut it| !mem::replace(&mut it.has_asked, true))
         {
@@ -150,7 +153,7 @@ impl Waiters {
     fn wait_for_pipe(self: &Arc<Self>, pipe: &Arc<SelfPipe>) {
         let mut waiting = self.lock();
         if self.unanswered.swap(false, Relaxed) {
-            return self.end_round(waiting, &self.answers, None);
+            return self.wake_to_rejoin(waiting);
         }
         if waiting.wakers.is_empty() || mem::replace(&mut waiting.is_for_pipe, true) {
             return;
@@ -215,10 +218,15 @@ impl Waiters {
         if waiting.is_for_pipe {
             // It may be that no worker polls I/O, because the last that did is blocked. The waiters
             // join again, and waking them wakes another worker.
-            return self.end_round(waiting, &self.answers, None);
+            return self.wake_to_rejoin(waiting);
         }
         self.unanswered.store(true, Relaxed);
         self.end_round(waiting, &self.timeouts, None);
+    }
+
+    /// Ends the round without a poll of I/O, so that the waiters join the next.
+    fn wake_to_rejoin(&self, waiting: MutexGuard<'_, Waiting>) {
+        self.end_round(waiting, &self.answers, None);
     }
 
     /// Counts an answer or a timeout, and wakes the waiters in order of deadline. If I/O has been
@@ -341,8 +349,8 @@ impl Wake for Deferred {
             return;
         }
         if is_polling_task() {
-            // `block_in_place` wakes what was deferred without polling I/O. The waiters join again.
-            return waiters.end_round(waiters.lock(), &waiters.answers, None);
+            // `block_in_place` wakes what was deferred without polling I/O.
+            return waiters.wake_to_rejoin(waiters.lock());
         }
         if let Some(pipe) = SelfPipe::of_this_worker() {
             return waiters.wait_for_pipe(&pipe);
